@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+
+find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config-21 llvm-config-20 llvm-config-19 REQUIRED)
+function(llvm_config variable)
+  execute_process(COMMAND ${LLVM_CONFIG} --link-static ${ARGN} OUTPUT_VARIABLE output
+                  COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(output UNIX_COMMAND "${output}")
+  set(${variable} ${output} PARENT_SCOPE)
+endfunction()
+llvm_config(llvm_headers --includedir)
+llvm_config(llvm_libraries --libfiles orcjit asmparser passes native)
+
+add_library(tidemill_llvm INTERFACE)
+target_include_directories(tidemill_llvm SYSTEM INTERFACE ${llvm_headers})
+target_link_libraries(tidemill_llvm INTERFACE ${llvm_libraries} z zstd ${CMAKE_DL_LIBS})
+target_link_options(tidemill_llvm INTERFACE LINKER:--gc-sections)

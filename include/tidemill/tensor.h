@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tidemill {
+
+/// Element types. A `Bool` takes one byte; a complex number is its real part, then its imaginary part.
+enum class DType : std::uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  F8E4M3FN,
+  F8E4M3FNUZ,
+  F8E5M2,
+  F8E5M2FNUZ,
+  F16,
+  BF16,
+  F32,
+  F64,
+  C64,
+  C128,
+};
+
+std::size_t size_of(DType dtype);
+/// The spelling in messages and on the command line: `i1`, `i32`, `ui8`, `f8E4M3FN`, `bf16`, `cf64`.
+std::string_view name_of(DType dtype);
+
+/// A dense row-major array. Copies share their elements.
+class Tensor {
+ public:
+  Tensor() = default;
+  /// Allocates zeroed elements.
+  Tensor(DType dtype, std::vector<std::int64_t> shape);
+  /// Views elements that `data` keeps alive. They need no alignment.
+  Tensor(DType dtype, std::vector<std::int64_t> shape, std::shared_ptr<void> data);
+
+  DType dtype() const { return dtype_; }
+  const std::vector<std::int64_t>& shape() const { return shape_; }
+  std::int64_t size() const;
+  std::size_t bytes() const { return static_cast<std::size_t>(size()) * size_of(dtype_); }
+  const std::shared_ptr<void>& storage() const { return data_; }
+  template <class T = std::byte>
+  T* data() const {
+    return static_cast<T*>(data_.get());
+  }
+
+  /// An element by its row-major position. Each complex number counts as two.
+  double get(std::int64_t position) const;
+  /// Rounds to nearest, ties to even, for floats; truncates for integers.
+  void set(std::int64_t position, double value) const;
+
+  /// As in `f32[4,128]`.
+  std::string type_string() const;
+
+ private:
+  DType dtype_ = DType::F32;
+  std::vector<std::int64_t> shape_;
+  std::shared_ptr<void> data_;
+};
+
+}  // namespace tidemill

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace tidemill::frontend {
+
+struct Lowered {
+  ir::Graph graph;
+  /// One line for each kind of defect that was repaired, with its first location.
+  std::vector<std::string> repairs;
+};
+
+/// A parsed program, in any source format.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  /// As in "Torch-MLIR" or "Core ML".
+  virtual std::string format() const = 0;
+  /// The functions that a user may call, in source order.
+  virtual std::vector<std::string> functions() const = 0;
+  /// How often each source op occurs in a function and those it calls, most frequent first.
+  virtual std::vector<std::pair<std::string, int>> op_counts(const std::string& function) const = 0;
+  /// Throws an Error with a line for every unsupported op, or else for the first other problem.
+  virtual Lowered lower(const std::string& function) const = 0;
+};
+
+/// Reads a file or an .mlmodelc folder, telling the format by content.
+std::unique_ptr<Program> read_program(const std::filesystem::path& path);
+
+}  // namespace tidemill::frontend

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace tidemill::ir {
+
+/// The symbols' values for a call. Checks the inputs' count, types and shapes, the symbols' ranges and the
+/// graph's requirements; an Error names the input or the source line.
+std::vector<std::int64_t> bind_symbols(const Graph& graph, std::span<const Tensor> inputs);
+
+std::vector<std::int64_t> evaluate(std::span<const Expr> shape, std::span<const std::int64_t> symbols);
+
+/// Throws the located Error for the first of a Check node's elements that fails it.
+void run_check(const Graph& graph, const Node& check, std::span<const std::int64_t> elements,
+               std::span<const std::int64_t> symbols);
+
+}  // namespace tidemill::ir

@@ -1,0 +1,211 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "ir/expr.h"
+#include "ir/op.h"
+#include "tensor/dtype.h"
+
+namespace tidemill::ir {
+
+struct Node;
+/// Each node makes one tensor. Its graph owns it.
+using Value = const Node*;
+
+enum class Kind : std::uint8_t {
+  /// Graph::inputs[slot].
+  Input,
+  /// Graph::weights[slot].
+  Weight,
+  /// Graph::literals[slot].
+  Literal,
+  /// `number` everywhere.
+  Splat,
+  /// map[0] at each position, as i64.
+  Position,
+  /// `op` over operands of the node's shape.
+  Elementwise,
+  /// operands[0] at the index `map`. Further operands are the Check nodes that the map looks up.
+  /// If `padded`, an index outside the operand gives `number`; otherwise there is none.
+  Reindex,
+  /// The operands, joined along axis `slot`.
+  Concat,
+  /// The last `slot` axes of the operand, combined by `op` (Add, Mul, Min or Max) and dropped.
+  Reduce,
+  /// operands[0], with each element of operands[1] written to the index `map`, in row-major order.
+  /// It is added to what is there if `accumulates`. Further operands are as for Reindex.
+  Scatter,
+  /// a[..., m, k] times b[..., n, k] gives [..., m, n]. The operands are floats of any types.
+  Contract,
+  /// softmax(scale * q[..., m, d] . k[..., n, d] + mask[..., m, n]) . v[..., n, e] gives [..., m, e].
+  /// The operands are q, k, v, scale (rank 0) and optionally mask, floats of any types.
+  /// A wholly masked row gives `number`.
+  Attention,
+  /// Its i64 operand. The call fails unless every element is from 0 to map[0] - 1 or, with no map, is not 0.
+  Check,
+};
+
+/// Where a node came from. `op` indexes Graph::source_ops.
+struct Location {
+  int line = 0;
+  int op = 0;
+};
+
+struct Node {
+  Kind kind;
+  DType dtype;  ///< Never complex: a complex tensor has one more axis, of size 2.
+  Shape shape;
+  std::vector<Value> operands;
+  Op op = Op::Cast;
+  int slot = 0;
+  Index map;
+  /// A double for float types, already rounded to the type; otherwise an integer.
+  std::variant<std::int64_t, double> number;
+  bool padded = false;
+  bool accumulates = false;
+  Location location;
+  int id = 0;  ///< Operands have smaller ids.
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  bool is(Op elementwise) const { return kind == Kind::Elementwise && op == elementwise; }
+};
+using Number = decltype(Node::number);
+
+struct Symbol {
+  std::string name;
+  Range range;           ///< A call outside it is refused.
+  std::int64_t typical;  ///< The default size, or else the smallest declared one.
+};
+
+/// An argument or a result, as the caller sees it.
+struct Port {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  Value value;
+};
+
+/// A tensor that is stored outside the program's text.
+struct Weight {
+  std::string scope;
+  std::string key;
+  DType dtype;
+  std::vector<std::int64_t> shape;
+  Location location;
+  /// For a Core ML blob: its file, and the offset of its record.
+  std::string blob_file;
+  std::uint64_t blob_offset = 0;
+};
+
+/// A fact about sizes that each call must satisfy: left == right, or left <= right.
+struct Requirement {
+  Expr left;
+  Expr right;
+  bool equal;
+  std::string problem;  ///< As in "inner sizes differ".
+  Location location;
+};
+
+/// One function. The builders check their operands, throwing an Error that has no location yet, and return
+/// an existing node where there is an equal one.
+class Graph {
+ public:
+  explicit Graph(std::string source_file = "");
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() = default;
+
+  /// Sets the location of the nodes and requirements that follow.
+  void locate(int line, std::string_view source_op);
+  void locate(Location location) { location_ = location; }
+  /// As in "model.mlir:412: torch.aten.mm".
+  std::string describe(Location location) const;
+  /// A shape with this graph's symbol names.
+  std::string str(std::span<const Expr> shape) const;
+
+  Expr add_symbol(Symbol symbol);
+  /// Fails now if the sizes can never fit; otherwise leaves what is not proved to each call.
+  void require_equal(const Expr& a, const Expr& b, std::string_view problem);
+  void require_le(const Expr& a, const Expr& b, std::string_view problem);
+
+  /// Each dynamic size must be linear in one symbol, or follow from those that are.
+  Value add_input(std::string name, DType dtype, Shape shape);
+  Value add_weight(Weight weight);
+  /// `complex` takes the value's last axis as the two parts.
+  void add_result(std::string name, Value value, bool complex = false);
+  /// Makes `value` the input's contents after the call.
+  void overwrite(int input, Value value);
+
+  Value literal(Tensor tensor);
+  Value splat(DType dtype, Number number, Shape shape = {});
+  Value position(const Expr& expr, Shape shape);
+  Value elementwise(Op op, std::vector<Value> operands, DType dtype);
+  Value cast(Value x, DType dtype) { return elementwise(Op::Cast, {x}, dtype); }
+  /// `map` is written over axes_of(shape). The caller sees to it that it stays inside `x`.
+  Value reindex(Value x, Shape shape, Index map);
+  Value reindex_padded(Value x, Shape shape, Index map, Number fill);
+  Value reshape(Value x, Shape shape);
+  Value concat(std::vector<Value> pieces, int axis);
+  /// Floats accumulate in f32 or f64, and integers in `dtype`. With nothing to combine, it gives the identity.
+  Value reduce(Op op, Value x, int trailing_axes, DType dtype);
+  /// `map` is written over axes_of(updates->shape). Without lookups, it must not repeat an index.
+  Value scatter(Value base, Value updates, Index map, bool accumulates);
+  Value contract(Value a, Value b, DType dtype);
+  /// `mask` may be null.
+  Value attention(Value q, Value k, Value v, Value scale, Value mask, DType dtype, double masked_row);
+
+  /// For use in a map: the integer tensor `indices` at `index`. A call fails unless all of its elements are
+  /// from 0 to limit - 1. With `from_end`, those from -limit to -1 count from the end.
+  Expr lookup(Value indices, std::span<const Expr> index, const Expr& limit, bool from_end);
+  /// The integer tensor `x`; a call fails if it holds a zero.
+  Value checked_divisor(Value x);
+
+  /// Adds a node that is already well formed, such as a copy of another graph's.
+  Value intern(Node node);
+
+  const std::deque<Node>& nodes() const { return nodes_; }
+
+  std::string source_file;
+  std::vector<std::string> source_ops;
+  std::vector<Symbol> symbols;
+  std::vector<Requirement> requirements;
+  std::vector<Port> inputs;
+  std::vector<Port> results;
+  struct Overwrite {
+    int input;
+    Value value;
+  };
+  std::vector<Overwrite> overwrites;
+  std::vector<Weight> weights;
+  std::vector<Tensor> literals;
+
+ private:
+  void require_same_shape(std::span<const Expr> a, std::span<const Expr> b, std::string_view problem);
+  void add_lookup_operands(Node& node) const;
+
+  std::deque<Node> nodes_;
+  std::unordered_multimap<std::uint64_t, Value> interned_;
+  Location location_;
+};
+
+/// Whether the node is a Reindex that keeps every element at its row-major offset.
+bool is_reshape(Value x);
+/// The first value behind any reshapes.
+Value strip_reshapes(Value x);
+
+/// Which nodes the results and overwrites depend on, by id.
+std::vector<bool> live_nodes(const Graph& graph);
+
+/// Copies the live nodes to a new graph, with the same symbols, ports and weights. `change` is given the
+/// old node and its copy, whose operands and lookups are already the new graph's, and returns the
+/// replacement: `graph.intern(copy)` to keep it.
+Graph rebuild(const Graph& old, const std::function<Value(Graph& graph, const Node& node, Node copy)>& change);
+
+}  // namespace tidemill::ir

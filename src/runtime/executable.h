@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+#include "tidemill/options.h"
+
+namespace tidemill::runtime {
+
+/// One function as machine code.
+class Executable {
+ public:
+  /// Optimises, schedules and compiles. It needs no weights yet.
+  Executable(const ir::Graph& graph, const CompileOptions& options);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  ~Executable();
+
+  /// `weights` follows Graph::weights, with the declared types and shapes. Those that no live node reads
+  /// may be empty tensors.
+  void set_weights(std::vector<Tensor> weights);
+
+  /// Returns the results, and updates overwritten inputs in place. Concurrent calls take turns.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress = {});
+
+  struct Statistics {
+    int steps;    ///< Kernel launches in a call.
+    int kernels;  ///< Distinct compiled functions.
+    double flops;
+    std::size_t arena_bytes;
+  };
+  Statistics statistics(std::span<const std::int64_t> symbols) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tidemill/tensor.h"
+
+namespace tidemill {
+
+constexpr bool is_float(DType t) { return t >= DType::F8E4M3FN && t <= DType::F64; }
+constexpr bool is_fp8(DType t) { return t >= DType::F8E4M3FN && t <= DType::F8E5M2FNUZ; }
+constexpr bool is_half(DType t) { return t == DType::F16 || t == DType::BF16; }
+constexpr bool is_narrow_float(DType t) { return is_fp8(t) || is_half(t); }
+constexpr bool is_complex(DType t) { return t == DType::C64 || t == DType::C128; }
+constexpr bool is_integer(DType t) { return t >= DType::I8 && t <= DType::U32; }
+constexpr bool is_signed_integer(DType t) { return t >= DType::I8 && t <= DType::I64; }
+
+/// The bit layout of a float type narrower than f32.
+struct FloatFormat {
+  enum class Specials : std::uint8_t {
+    Ieee,               ///< The top exponent holds infinities and NaNs.
+    AllOnesNan,         ///< No infinity; the largest magnitude is NaN.
+    NegativeZeroIsNan,  ///< No infinity and no -0.
+  };
+  int exponent_bits;
+  int mantissa_bits;
+  int bias;
+  Specials specials;
+};
+
+FloatFormat format_of(DType narrow);
+
+/// Exact.
+float decode_float(DType narrow, std::uint16_t bits);
+/// To nearest, ties to even. Overflow gives infinity, or NaN in a type that has none.
+std::uint16_t encode_float(DType narrow, float value);
+/// The nearest value of a float type. As in PyTorch, an f64 reaches a narrow type by way of f32.
+double round_to(DType dtype, double value);
+
+}  // namespace tidemill

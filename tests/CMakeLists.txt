@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+# One test program for each folder.
+function(tidemill_test name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_test ${sources})
+  target_include_directories(${name}_test PRIVATE .)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+tidemill_test(tensor tidemill_tensor)
+tidemill_test(ir tidemill_reference)
+tidemill_test(mlir tidemill_frontend tidemill_reference)
+tidemill_test(coreml tidemill_frontend tidemill_reference)
+tidemill_test(passes tidemill_passes tidemill_ops tidemill_reference)
+tidemill_test(kernels tidemill_runtime tidemill_ops tidemill_reference)
+tidemill_test(api tidemill_api)
