@@ -42,6 +42,8 @@ class Expr {
   const Atom* as_atom() const;
   Range range() const;
   std::uint64_t hash() const;
+  /// The number of atoms, nested ones included.
+  int complexity() const;
 
   /// Visits every atom, those inside divisions and lookups too, but not the extents of axes.
   void for_each_atom(const std::function<void(const Atom&)>& visit) const;

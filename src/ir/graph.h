@@ -153,7 +153,8 @@ class Graph {
   Value reindex_padded(Value x, Shape shape, Index map, Number fill);
   Value reshape(Value x, Shape shape);
   Value concat(std::vector<Value> pieces, int axis);
-  /// Floats accumulate in f32 or f64, and integers in `dtype`. With nothing to combine, it gives the identity.
+  /// Floats accumulate in f32 or f64, and integers in `dtype`. With nothing to combine, it gives the
+  /// identity.
   Value reduce(Op op, Value x, int trailing_axes, DType dtype);
   /// `map` is written over axes_of(updates->shape). Without lookups, it must not repeat an index.
   Value scatter(Value base, Value updates, Index map, bool accumulates);
@@ -187,6 +188,7 @@ class Graph {
   std::vector<Tensor> literals;
 
  private:
+  void require(Requirement wanted);
   void require_same_shape(std::span<const Expr> a, std::span<const Expr> b, std::string_view problem);
   void add_lookup_operands(Node& node) const;
 
@@ -206,6 +208,7 @@ std::vector<bool> live_nodes(const Graph& graph);
 /// Copies the live nodes to a new graph, with the same symbols, ports and weights. `change` is given the
 /// old node and its copy, whose operands and lookups are already the new graph's, and returns the
 /// replacement: `graph.intern(copy)` to keep it.
-Graph rebuild(const Graph& old, const std::function<Value(Graph& graph, const Node& node, Node copy)>& change);
+Graph rebuild(const Graph& old,
+              const std::function<Value(Graph& graph, const Node& node, Node copy)>& change);
 
 }  // namespace tidemill::ir
