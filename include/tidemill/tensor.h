@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +36,9 @@ enum class DType : std::uint8_t {
 std::size_t size_of(DType dtype);
 /// The spelling in messages and on the command line: `i1`, `i32`, `ui8`, `f8E4M3FN`, `bf16`, `cf64`.
 std::string_view name_of(DType dtype);
+std::optional<DType> dtype_named(std::string_view name);
+/// Throws an Error for a negative size, or for more bytes than any machine has.
+std::size_t bytes_of(DType dtype, std::span<const std::int64_t> shape);
 
 /// A dense row-major array. Copies share their elements.
 class Tensor {
@@ -58,6 +63,12 @@ class Tensor {
   double get(std::int64_t position) const;
   /// Rounds to nearest, ties to even, for floats; truncates for integers.
   void set(std::int64_t position, double value) const;
+  /// For integer and bool tensors: exact for all of i64, unlike a double. Values that do not fit wrap around.
+  std::int64_t get_integer(std::int64_t position) const;
+  void set_integer(std::int64_t position, std::int64_t value) const;
+
+  /// A copy with elements of its own.
+  Tensor clone() const;
 
   /// As in `f32[4,128]`.
   std::string type_string() const;

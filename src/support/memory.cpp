@@ -1,0 +1,66 @@
+#include "support/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+
+#include "support/control_group.h"
+#include "support/error.h"
+#include "support/kernel_file.h"
+
+namespace tidemill {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+/// Asking the kernel what is free reads several files, which is negligible only beside a block this large.
+constexpr std::size_t kCheckedSize = std::size_t{64} << 20;
+
+std::size_t round_up(std::size_t value, std::size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+[[noreturn]] void fail_to_allocate(std::size_t bytes) {
+  fail("out of memory: {:.0f} MB more are needed, and {:.0f} MB are available",
+       static_cast<double>(bytes) / 1e6, static_cast<double>(available_memory()) / 1e6);
+}
+
+std::shared_ptr<void> allocate_small(std::size_t bytes) {
+  const std::size_t size = round_up(std::max<std::size_t>(bytes, 1), kCacheLine);
+  void* block = std::aligned_alloc(kCacheLine, size);
+  if (block == nullptr) fail_to_allocate(bytes);
+  return {std::memset(block, 0, size), std::free};
+}
+
+std::shared_ptr<void> allocate_large(std::size_t bytes) {
+  const std::size_t size = round_up(bytes, kHugePage);
+  // The spare page leaves room to align the block. It is never touched, so it costs no memory.
+  const std::size_t mapped = size + kHugePage;
+  void* base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED) fail_to_allocate(bytes);
+  void* block = base;
+  std::size_t room = mapped;
+  std::align(kHugePage, size, block, room);
+  madvise(block, size, MADV_HUGEPAGE);
+  return {block, [base, mapped](void*) { munmap(base, mapped); }};
+}
+
+}  // namespace
+
+std::shared_ptr<void> allocate(std::size_t bytes) {
+  // Linux would grant the block, and kill the process once it was written.
+  if (bytes >= kCheckedSize && bytes > available_memory()) fail_to_allocate(bytes);
+  return bytes < kHugePage ? allocate_small(bytes) : allocate_large(bytes);
+}
+
+std::size_t available_memory() {
+  constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max() / 2;
+  const auto kilobytes = read_kernel_field("/proc/meminfo", "MemAvailable:");
+  return std::min(kilobytes ? static_cast<std::size_t>(*kilobytes) * 1024 : kUnknown,
+                  control_group_free_memory().value_or(kUnknown));
+}
+
+}  // namespace tidemill
