@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "codegen/cpu/target.h"
 #include "ir/graph.h"
 #include "tidemill/options.h"
 
@@ -13,7 +14,8 @@ namespace tidemill::runtime {
 class Executable {
  public:
   /// Optimises, schedules and compiles. It needs no weights yet.
-  Executable(const ir::Graph& graph, const CompileOptions& options);
+  Executable(const ir::Graph& graph, const CompileOptions& options,
+             const codegen::Target& target = codegen::Target::host());
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable();

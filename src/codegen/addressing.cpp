@@ -1,0 +1,185 @@
+#include "codegen/addressing.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/shuffles.h"
+#include "ir/polynomial.h"
+
+namespace tidemill::codegen {
+namespace {
+
+using ir::Atom;
+using ir::Expr;
+
+constexpr int kVectorAxis = 62;
+constexpr int kLaneAxis = 63;
+
+bool depends_on_lane_alone(const Expr& expr) {
+  bool alone = true;
+  expr.for_each_atom([&](const Atom& atom) {
+    alone &= atom.kind > Atom::Kind::Lookup || (atom.kind == Atom::Kind::Axis && atom.id == kLaneAxis);
+  });
+  return alone;
+}
+
+}  // namespace
+
+void Addressing::spread(const Expr& axis, int lanes, const Value& vector, const Function::Body& body) {
+  const Atom& atom = *axis.as_atom();
+  if (lanes == 1) {
+    bind(atom.id, vector);
+    return body();
+  }
+  bind(kVectorAxis, vector);
+  bind(atom.id, vector * lanes);
+  spread_axis_ = atom.id;
+  spread_position_ = Expr::axis(kVectorAxis, atom.b / lanes) * lanes + Expr::axis(kLaneAxis, lanes);
+  lanes_ = lanes;
+  body();
+  lanes_ = 1;
+}
+
+void Addressing::masked(const Value& mask, const Function::Body& body) {
+  const std::optional<Value> outer = mask_;
+  mask_ = outer ? *outer & mask : mask;
+  body();
+  mask_ = outer;
+}
+
+Expr Addressing::in_lanes(const Expr& expr) const {
+  return lanes_ == 1 ? expr : expr.with_axis(spread_axis_, spread_position_);
+}
+
+Addressing::Parts Addressing::split(const Expr& expr) const {
+  Parts parts{expr.constant(), std::vector<std::int64_t>(lanes_), 0};
+  for (const ir::Monomial& monomial : expr.terms()) {
+    const Expr term = ir::expr_of(monomial);
+    if (!term.uses_axis(kLaneAxis)) {
+      parts.shared = parts.shared + term;
+    } else if (depends_on_lane_alone(term)) {
+      for (int i = 0; i < lanes_; ++i) parts.steps[i] += term.evaluate([&](const Atom&) { return i; });
+    } else {
+      parts.scattered = parts.scattered + term;
+    }
+  }
+  return parts;
+}
+
+bool Addressing::Parts::contiguous() const {
+  return scattered == 0 && steps[0] == 0 &&
+         std::ranges::adjacent_find(steps, [](std::int64_t a, std::int64_t b) { return b != a + 1; }) ==
+             steps.end();
+}
+
+Value Addressing::emit(const Expr& expr) {
+  Function& function = *buffers_.function;
+  Value scalars = function.constant(Scalar::I64, expr.constant());
+  std::optional<Value> vectors;
+  for (const ir::Monomial& monomial : expr.terms()) {
+    Value product = emit(monomial.factors[0]);
+    for (const Atom& atom : std::span(monomial.factors).subspan(1)) product = product * emit(atom);
+    if (monomial.coefficient != 1) product = product * monomial.coefficient;
+    if (product.type.lanes == 1) {
+      scalars = scalars + product;
+    } else {
+      vectors = vectors ? *vectors + product : product;
+    }
+  }
+  return vectors ? *vectors + scalars : scalars;
+}
+
+Value Addressing::emit(const Atom& atom) {
+  switch (atom.kind) {
+    case Atom::Kind::Symbol: return codegen::load(Scalar::I64, symbols_, atom.id, true);
+    case Atom::Kind::Axis:
+      return atom.id == kLaneAxis ? lane_numbers(*buffers_.function, {Scalar::I64, lanes_})
+                                  : position(atom.id);
+    case Atom::Kind::Lookup: return read(atom.id, Scalar::I64, atom.a, true);
+    default: break;
+  }
+  const Value a = emit(atom.a);
+  Value b = emit(atom.b);
+  if (atom.kind == Atom::Kind::Min) return smaller(a, b);
+  if (atom.kind == Atom::Kind::Max) return larger(a, b);
+  const bool may_be_zero = atom.b.range().low < 1;
+  const Value divisor = may_be_zero ? larger(b, 1) : b;
+  // Rounding down is ~(~a / b) for a negative a.
+  const Value flip = atom.a.range().low < 0 ? a >> 63 : a.function->constant(Scalar::I64, 0);
+  Value quotient = binary("udiv", "", a ^ flip, divisor) ^ flip;
+  if (may_be_zero) quotient = select(b < 1, 0, quotient);
+  if (atom.kind == Atom::Kind::Div) return quotient;
+  return atom.a.range().low < 0 || may_be_zero ? a - quotient * b : binary("urem", "", a, b);
+}
+
+Value Addressing::not_negative(const Expr& expr) {
+  const Expr spread = in_lanes(expr);
+  // Dividing keeps the sign, and drops the lane where the sign changes only between vectors.
+  const Expr coarse = spread / lanes_;
+  return emit(coarse.uses_axis(kLaneAxis) ? spread : coarse) >= 0;
+}
+
+Value Addressing::buffer(int slot) const { return codegen::load(Scalar::Pointer, buffers_, slot, true); }
+
+Value Addressing::load(int slot, Scalar element, const Expr& offset, bool invariant) {
+  return read(slot, element, in_lanes(offset), invariant);
+}
+
+Value Addressing::read(int slot, Scalar element, const Expr& offset, bool invariant) {
+  const Value base = buffer(slot);
+  const auto load_at = [&](const Value& at, int lanes) {
+    return codegen::load({element, lanes}, base, at, invariant);
+  };
+  const auto gather = [&](const std::function<Value(int)>& offset_of) {
+    std::vector<Value> elements;
+    elements.reserve(lanes_);
+    for (int i = 0; i < lanes_; ++i) elements.push_back(load_at(offset_of(i), 1));
+    return from_lanes(elements);
+  };
+  if (mask_) {
+    const Value offsets = select(*mask_, emit(offset), 0);
+    return gather([&](int i) { return lane(offsets, i); });
+  }
+  if (!offset.uses_axis(kLaneAxis)) return load_at(emit(offset), 1);
+
+  const Parts parts = split(offset);
+  const Value shared = emit(parts.shared);
+  if (parts.contiguous()) return load_at(shared, lanes_);
+  const auto [low, high] = std::ranges::minmax(parts.steps);
+  constexpr int kWidestStride = 4;
+  if (parts.scattered == 0 && high > low && high - low < std::int64_t{kWidestStride} * lanes_) {
+    // Two overlapping loads cover the span without reading past it.
+    const auto width = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(high - low + 1)));
+    const std::int64_t second = high + 1 - width;
+    const Value front = load_at(shared + low, width);
+    return shuffle(front, load_at(shared + second, width), lanes_, [&, low = low](int i) {
+      const std::int64_t step = parts.steps[i];
+      return static_cast<int>(step - low < width ? step - low : width + step - second);
+    });
+  }
+  return gather(
+      [&](int i) { return shared + emit(parts.scattered.with_axis(kLaneAxis, i) + parts.steps[i]); });
+}
+
+void Addressing::store(int slot, const Value& x, const Expr& offset) {
+  const Value base = buffer(slot);
+  const Parts parts = split(in_lanes(offset));
+  const Value shared = emit(parts.shared);
+  if (parts.contiguous()) return codegen::store(broadcast(x, lanes_), base, shared);
+  for (int i = 0; i < lanes_; ++i) {
+    codegen::store(lane(x, i), base, shared + emit(parts.scattered.with_axis(kLaneAxis, i) + parts.steps[i]));
+  }
+}
+
+void Addressing::prefetch(int slot, Scalar element, const Expr& offset, int axis, int distance) {
+  const Expr spread = in_lanes(offset);
+  bool looks_up = false;
+  spread.for_each_atom([&](const Atom& atom) { looks_up |= atom.kind == Atom::Kind::Lookup; });
+  if (mask_ || looks_up || !spread.uses_axis(axis) || !spread.uses_axis(kLaneAxis)) return;
+  const Value here = position(axis);
+  bind(axis, here + distance);
+  codegen::prefetch(element_address(buffer(slot), element, emit(spread.with_axis(kLaneAxis, 0))));
+  bind(axis, here);
+}
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+
+#include "codegen/function.h"
+#include "ir/expr.h"
+
+namespace tidemill::codegen {
+
+/// Emits index expressions, and the loads and stores at them.
+///
+/// One axis at a time may be spread over a vector's lanes. It is rewritten as `lanes * vector + lane` and
+/// simplified, and what is left of `lane` tells a contiguous access from a shuffle or a gather.
+class Addressing {
+ public:
+  /// `buffers` points to a pointer for each slot, and `symbols` to an i64 for each symbol.
+  Addressing(Value buffers, Value symbols) : buffers_(std::move(buffers)), symbols_(std::move(symbols)) {}
+
+  void bind(int axis, const Value& position) { positions_[axis] = position; }
+  const Value& position(int axis) const { return positions_.at(axis); }
+  /// Runs `body` with the axis at `lanes` positions, from `lanes * vector`. All of them are in range.
+  void spread(const ir::Expr& axis, int lanes, const Value& vector, const Function::Body& body);
+  int lanes() const { return lanes_; }
+
+  /// Runs `body` so that loads read only for the lanes in `mask`.
+  void masked(const Value& mask, const Function::Body& body);
+  bool is_masked() const { return mask_.has_value(); }
+
+  /// A scalar if it is the same in every lane.
+  Value value(const ir::Expr& expr) { return emit(in_lanes(expr)); }
+  Value not_negative(const ir::Expr& expr);
+  Value load(int slot, Scalar element, const ir::Expr& offset, bool invariant = true);
+  void store(int slot, const Value& x, const ir::Expr& offset);
+  /// Prefetches what the first lane would load `distance` further along an axis, if that is plain to tell.
+  void prefetch(int slot, Scalar element, const ir::Expr& offset, int axis, int distance);
+
+ private:
+  /// An expression as `shared + steps[lane] + scattered`.
+  struct Parts {
+    ir::Expr shared;
+    std::vector<std::int64_t> steps;
+    ir::Expr scattered;
+    bool contiguous() const;
+  };
+
+  ir::Expr in_lanes(const ir::Expr& expr) const;
+  Parts split(const ir::Expr& expr) const;
+  Value emit(const ir::Expr& expr);
+  Value emit(const ir::Atom& atom);
+  Value read(int slot, Scalar element, const ir::Expr& offset, bool invariant);
+  Value buffer(int slot) const;
+
+  Value buffers_;
+  Value symbols_;
+  std::map<int, Value> positions_;
+  int lanes_ = 1;
+  int spread_axis_ = -1;
+  ir::Expr spread_position_;
+  std::optional<Value> mask_;
+};
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,160 @@
+// The one file that includes LLVM's headers.
+
+#include "codegen/cpu/jit.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/ExecutionEngine/Orc/CompileUtils.h>
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/BLAKE3.h>
+#include <llvm/Support/SourceMgr.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+
+#include <cstdlib>
+#include <mutex>
+
+#include "codegen/function.h"
+#include "support/error.h"
+
+namespace tidemill::codegen {
+namespace {
+
+/// The generators have already vectorised, hoisted and unrolled, so a little tidying is all that pays.
+constexpr const char* kPasses =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse)";
+
+void check(llvm::Error error) {
+  if (error) throw std::runtime_error("LLVM: " + llvm::toString(std::move(error)));
+}
+
+template <class T>
+T checked(llvm::Expected<T> result) {
+  check(result.takeError());
+  return std::move(*result);
+}
+
+llvm::orc::JITTargetMachineBuilder machine_builder(const Target& target) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+  llvm::orc::JITTargetMachineBuilder builder{llvm::Triple(llvm::sys::getProcessTriple())};
+  builder.setCPU(target.cpu).setFeatures(target.features);
+  builder.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
+  return builder;
+}
+
+Target detect() {
+  Target target;
+  if (const char* forced = std::getenv("TIDEMILL_CPU")) {
+    target.cpu = forced;
+    if (!checked(machine_builder({}).createTargetMachine())->getMCSubtargetInfo()->isCPUStringValid(forced)) {
+      fail("TIDEMILL_CPU: LLVM knows no processor named '{}'", forced);
+    }
+  } else {
+    target.cpu = llvm::sys::getHostCPUName();
+    std::vector<std::string> features;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures())
+      features.push_back((feature.second ? "+" : "-") + feature.first().str());
+    std::ranges::sort(features);
+    target.features = llvm::join(features, ",");
+  }
+  const auto machine = checked(machine_builder(target).createTargetMachine());
+  const auto has = [&](const char* features) {
+    return machine->getMCSubtargetInfo()->checkFeatures(features);
+  };
+  if (!machine->getTargetTriple().isX86()) {
+    target.tile_vectors = 4;
+  } else if (has("+avx512bw")) {
+    target.lanes = 16;
+    target.tile_vectors = 4;
+    target.int16_dot = Target::PairDot::Native;
+    // Intel's bf16 dot product is no faster than its f32 multiply-add.
+    if (has("+avx512bf16") && target.cpu.starts_with("znver")) target.bf16_dot = Target::PairDot::Native;
+  } else if (has("+avx2")) {
+    target.lanes = 8;
+    target.int16_dot = Target::PairDot::Native;
+  }
+  return target;
+}
+
+}  // namespace
+
+const Target& Target::host() {
+  static const Target target = detect();
+  return target;
+}
+
+std::string compiler_identity(const Target& target) {
+  return fmt::format("{} {} {} {} {}", LLVM_VERSION_STRING, llvm::sys::getProcessTriple(), target.cpu,
+                     target.features, kPasses);
+}
+
+struct Compiler::State {
+  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::LLVMContext context;
+};
+
+Compiler::Compiler(const Target& target) : state_(std::make_unique<State>()) {
+  state_->machine = checked(machine_builder(target).createTargetMachine());
+}
+
+Compiler::~Compiler() = default;
+
+std::string Compiler::compile(const std::string& ir, const std::string& entry_name) {
+  llvm::SMDiagnostic problem;
+  const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(ir, problem, state_->context);
+  if (!module) {
+    throw std::logic_error(fmt::format("internal error: {} in `{}`", problem.getMessage().str(),
+                                       problem.getLineContents().str()));
+  }
+  module->setDataLayout(state_->machine->createDataLayout());
+  llvm::Function* entry = module->getFunction(Function::kEntry);
+  entry->setName(entry_name);
+  entry->addFnAttr("prefer-vector-width", "512");
+  entry->addFnAttr("min-legal-vector-width", "512");
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(state_->machine.get());
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+  llvm::ModulePassManager passes;
+  check(builder.parsePassPipeline(passes, kPasses));
+  passes.run(*module, modules);
+  return checked(llvm::orc::SimpleCompiler(*state_->machine)(*module))->getBuffer().str();
+}
+
+struct Linker::State {
+  std::unique_ptr<llvm::orc::LLJIT> jit;
+};
+
+Linker::Linker() : state_(std::make_unique<State>()) {
+  state_->jit =
+      checked(llvm::orc::LLJITBuilder().setJITTargetMachineBuilder(machine_builder(Target::host())).create());
+}
+
+Linker::~Linker() = default;
+
+void* Linker::link(const std::string& object, const std::string& entry_name) {
+  check(state_->jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+  return checked(state_->jit->lookup(entry_name)).toPtr<void*>();
+}
+
+std::string digest(std::string_view bytes) {
+  return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(bytes)), true);
+}
+
+}  // namespace tidemill::codegen

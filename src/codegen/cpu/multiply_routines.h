@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/cpu/packed_format.h"
+
+namespace tidemill::codegen {
+
+/// One chunk of one strip of packed rows, times a run of panels.
+struct MultiplyArguments {
+  const float* strip;
+  const float* panels;
+  std::int64_t panel_count;
+  std::int64_t panel_stride;
+  std::int64_t words;
+  float* sums;
+  std::int64_t sums_stride;
+  /// Whether it adds to `sums` and `errors`.
+  std::int64_t accumulates;
+  /// For Int16: for each panel and row, the sum over blocks and columns of (left step * right step)^2.
+  double* errors;
+  /// The start of what the caller reads next. A cache line is prefetched for every four words.
+  const float* upcoming;
+};
+
+/// The micro-kernel.
+using Multiply = void (*)(const MultiplyArguments*);
+std::string emit_multiply(Arithmetic arithmetic, int rows, const Target& target);
+
+/// The guard on scaled int16. For each panel of a strip it writes whether any row's predicted error is too
+/// large for that row's sums, or is not finite. `sums` has room for kTileRows rows.
+using Judge = void (*)(const float* sums, std::int64_t sums_stride, std::int64_t rows,
+                       std::int64_t panel_count, const double* errors, std::uint8_t* failed);
+std::string emit_judge(const Target& target);
+
+/// Takes one row's scores for a block of keys into its running softmax.
+struct SoftmaxArguments {
+  /// Become weights. They are padded with zeros to `padded_count`, a multiple of two vectors.
+  float* scores;
+  /// May be null.
+  const float* mask;
+  std::int64_t count;
+  std::int64_t padded_count;
+  /// The largest score so far, then the sum of the weights so far.
+  float* state;
+  float scale;
+};
+
+/// Writes what the row's earlier sums must be multiplied by.
+using Softmax = void (*)(const SoftmaxArguments*, float* correction);
+std::string emit_softmax(const Target& target);
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "codegen/cpu/target.h"
+#include "schedule/nest.h"
+
+namespace tidemill::codegen {
+
+/// The part of a nest that one call computes. `first_column` is a multiple of the nest's alignment, and so is
+/// `end_column` unless it is the last.
+struct Region {
+  std::int64_t batch = 0;
+  std::int64_t first_row = 0;
+  std::int64_t end_row = 1;
+  std::int64_t first_column = 0;
+  std::int64_t end_column = 1;
+  /// Takes the values of a nest with no store, or gives an epilogue its sums. It starts at the region's
+  /// corner.
+  float* tile = nullptr;
+  std::int64_t tile_stride = 0;
+};
+
+using NestFunction = void (*)(void* const* buffers, const std::int64_t* symbols, const Region* region);
+
+/// What columns align to for a whole loop step. For a product's nests it is Target::lanes.
+constexpr int kLoopAlignment = 64;
+
+std::string emit_nest(const schedule::Nest& nest, const Target& target);
+
+/// A product with few rows, which reads its right operand once, from where it lies. For each row r of the
+/// region's tile and each row n of the nest, it adds their dot product over the region's columns to
+/// `sums[r * kStreamColumns + n - first_row]`.
+using StreamFunction = void (*)(void* const* buffers, const std::int64_t* symbols, const Region* region,
+                                float* sums);
+constexpr int kStreamColumns = 16;
+constexpr int kMostStreamRows = 8;
+
+std::string emit_stream(const schedule::Nest& nest, int rows, const Target& target);
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,183 @@
+#include "codegen/cpu/pack_routines.h"
+
+#include "codegen/conversions.h"
+#include "codegen/shuffles.h"
+
+namespace tidemill::codegen {
+namespace {
+
+constexpr double kRounder = 0x1.8p23;
+
+Value take_larger(const Value& a, const Value& b) { return larger(a, b); }
+
+/// What is learnt about a block before it is scaled, lane by lane.
+class Measures {
+ public:
+  Measures(Function& function, int lanes)
+      : squares_(function.constant({Scalar::F32, lanes}, 0)),
+        peak_(squares_.get()),
+        fractions_(function.constant({Scalar::I32, lanes}, 0)) {}
+
+  void take(const Value& x) const {
+    squares_.set(fma(x, x, squares_.get()));
+    peak_.set(larger(fabs(x), peak_.get()));
+    fractions_.set(fractions_.get() | bitcast(x - intrinsic("roundeven", {x}), Scalar::I32));
+  }
+
+  Value squares() const { return squares_.get(); }
+  Value peak() const { return peak_.get(); }
+  Value fractions() const { return fractions_.get(); }
+
+ private:
+  Variable squares_;
+  Variable peak_;
+  Variable fractions_;
+};
+
+struct Scaling {
+  Value scale;
+  Value step;
+};
+
+/// A block's int16 have a norm below sqrt(2^31), so by Cauchy-Schwarz no dot product of two overflows.
+/// A block that is not finite gets a step that is not finite, which the guard sees.
+Scaling choose_scaling(const Value& squares, const Value& peak, const Value& fractions) {
+  // Rounding adds at most sqrt(128) / 2 to the norm. Below the least step, squares underflow.
+  constexpr double kLargestNorm = 46334;
+  constexpr double kLargestElement = 32767;
+  constexpr double kLeastStep = 0x1p-62;
+  Value step = larger(larger(peak * (1 / kLargestElement), kLeastStep),
+                      intrinsic("sqrt", {squares}) * (1 / kLargestNorm));
+  const Value next_power = bitcast((bitcast(step, Scalar::I32) + 0x7FFFFF) & 0x7F800000, Scalar::F32);
+  step = select(equal(fractions, 0) & (step <= 1.0), next_power, step);
+  return {1.0 / step, select(equal(peak + squares, 0.0), 0.0, step)};
+}
+
+/// In the low half of each lane.
+Value quantize(const Value& x, const Value& scale) { return bitcast(fma(x, scale, kRounder), Scalar::I32); }
+
+}  // namespace
+
+std::string emit_pack_rows(Arithmetic arithmetic, const Target& target) {
+  Function f;
+  const Value source = f.parameter(Scalar::Pointer);
+  const Value source_stride = f.parameter(Scalar::I64);
+  const Value rows = f.parameter(Scalar::I64);
+  const Value words = f.parameter(Scalar::I64);
+  const Value packed = f.parameter(Scalar::Pointer);
+  const Type pairs{Scalar::F32, 2 * target.lanes};
+  const auto numbers = [&](const Value& row, const Value& word) {
+    return load(pairs, source, row * source_stride + word * 2);
+  };
+  const auto row_start = [&](const Value& row) { return row * (words + tail_words(target)); };
+  const auto put = [&](const Value& halves, const Value& row, const Value& word) {
+    store(bitcast(halves, Scalar::I32), packed, row_start(row) + word);
+  };
+  if (arithmetic == Arithmetic::BF16) {
+    f.loop(0, rows, 1, [&](const Value& row) {
+      f.loop(0, words, target.lanes,
+             [&](const Value& word) { put(encode(numbers(row, word), DType::BF16), row, word); });
+    });
+    return f.finish();
+  }
+
+  // Measuring several rows before scaling any shares out one square root and one division.
+  const Value measured = f.local({Scalar::F32, target.lanes}, 3 * kErrorLanes);
+  const Value scalings = f.local({Scalar::F32, kErrorLanes}, 2);
+  const auto measure_offset = [&](int which, const Operand& row) {
+    return (f.constant(Scalar::I64, which * kErrorLanes) + row) * target.lanes;
+  };
+  const auto gather = [&](int which, Scalar scalar, const Combine& combine) {
+    std::vector<Value> vectors;
+    vectors.reserve(kErrorLanes);
+    for (int row = 0; row < kErrorLanes; ++row)
+      vectors.push_back(load({scalar, target.lanes}, measured, measure_offset(which, row)));
+    return fold_each(vectors, combine);
+  };
+  const Combine either = [](const Value& a, const Value& b) { return a | b; };
+  for (int i = 0; i < 3 * kErrorLanes; ++i)
+    store(f.constant({Scalar::F32, target.lanes}, 0), measured, i * target.lanes);
+  f.loop(0, rows, kErrorLanes, [&](const Value& first_row) {
+    const Value count = smaller(rows - first_row, kErrorLanes);
+    f.loop(0, words, kBlockWords, [&](const Value& begin) {
+      const Value end = smaller(begin + kBlockWords, words);
+      f.loop(0, count, 1, [&](const Value& row) {
+        const Measures measures(f, pairs.lanes);
+        f.loop(begin, end, target.lanes,
+               [&](const Value& word) { measures.take(numbers(first_row + row, word)); });
+        store(fold(measures.squares(), target.lanes, add), measured, measure_offset(0, row));
+        store(fold(measures.peak(), target.lanes, take_larger), measured, measure_offset(1, row));
+        store(fold(measures.fractions(), target.lanes, either), measured, measure_offset(2, row));
+      });
+      const Value squares = gather(0, Scalar::F32, add);
+      const Value peak = gather(1, Scalar::F32, take_larger);
+      const Scaling scaling = choose_scaling(squares, peak, gather(2, Scalar::I32, either));
+      store(scaling.scale, scalings, 0);
+      store(scaling.step, scalings, kErrorLanes);
+      f.loop(0, count, 1, [&](const Value& row) {
+        const Value scale = load(Scalar::F32, scalings, row);
+        store(load(Scalar::F32, scalings, row + kErrorLanes), packed,
+              row_start(first_row + row) + words + begin / kBlockWords);
+        f.loop(begin, end, target.lanes, [&](const Value& word) {
+          put(convert("trunc", quantize(numbers(first_row + row, word), scale), Scalar::I16), first_row + row,
+              word);
+        });
+      });
+    });
+  });
+  return f.finish();
+}
+
+std::string emit_pack_columns(Arithmetic arithmetic, const Target& target) {
+  Function f;
+  const Value source = f.parameter(Scalar::Pointer);
+  const Value source_stride = f.parameter(Scalar::I64);
+  const Value words = f.parameter(Scalar::I64);
+  const Value packed = f.parameter(Scalar::Pointer);
+  const Value steps = f.parameter(Scalar::Pointer);
+  const int columns = target.tile_columns();
+  const auto numbers = [&](const Value& row) {
+    return load({Scalar::F32, columns}, source, row * source_stride);
+  };
+
+  std::function<Value(const Value&)> narrow = [](const Value& x) {
+    return convert("zext", encode(x, DType::BF16), Scalar::I32);
+  };
+  if (arithmetic == Arithmetic::Int16) {
+    const Measures measures(f, columns);
+    f.loop(0, words * 2, 1, [&](const Value& row) { measures.take(numbers(row)); });
+    const Scaling scaling = choose_scaling(measures.squares(), measures.peak(), measures.fractions());
+    store(scaling.step, steps, 0);
+    narrow = [scale = scaling.scale](const Value& x) { return quantize(x, scale); };
+  }
+  f.loop(0, words, 1, [&](const Value& word) {
+    if (arithmetic == Arithmetic::F32) return store(numbers(word), packed, word * columns);
+    const Value low = narrow(numbers(word * 2)) & 0xFFFF;
+    store(low | (narrow(numbers(word * 2 + 1)) << 16), packed, word * columns);
+  });
+  return f.finish();
+}
+
+std::string emit_transpose(const Target& target) {
+  Function f;
+  const Value source = f.parameter(Scalar::Pointer);
+  const Value source_stride = f.parameter(Scalar::I64);
+  const Value rows = f.parameter(Scalar::I64);
+  const Value columns = f.parameter(Scalar::I64);
+  const Value destination = f.parameter(Scalar::Pointer);
+  const Value destination_stride = f.parameter(Scalar::I64);
+  f.loop(0, rows, target.lanes, [&](const Value& row) {
+    f.loop(0, columns, target.lanes, [&](const Value& column) {
+      std::vector<Value> square;
+      square.reserve(target.lanes);
+      for (int i = 0; i < target.lanes; ++i)
+        square.push_back(load({Scalar::F32, target.lanes}, source, (row + i) * source_stride + column));
+      square = transpose(square);
+      for (int i = 0; i < target.lanes; ++i)
+        store(square[i], destination, (column + i) * destination_stride + row);
+    });
+  });
+  return f.finish();
+}
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+namespace tidemill::codegen {
+
+/// The processor that code is generated for. The generators read only this table, so a test can try another
+/// processor's shapes on this one: LLVM splits vectors that are too wide.
+struct Target {
+  /// This processor, or the one that TIDEMILL_CPU names in LLVM's spelling, such as x86-64-v3.
+  static const Target& host();
+
+  std::string cpu;
+  std::string features;
+  /// How many f32 fill a vector.
+  int lanes = 4;
+  /// The width of a product's register tile, in vectors.
+  int tile_vectors = 2;
+
+  /// An instruction that multiplies pairs of 16-bit numbers and adds them into 32-bit lanes.
+  enum class PairDot : std::uint8_t { None, Native, Emulated };
+  PairDot int16_dot = PairDot::None;
+  PairDot bf16_dot = PairDot::None;
+
+  int tile_columns() const { return lanes * tile_vectors; }
+};
+
+/// Six rows of two vectors fill 16 registers, and six of four fill 32, with room left for the operands.
+constexpr int kTileRows = 6;
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,144 @@
+// Each polynomial is a weighted minimax fit on the interval that its comment gives, highest power first.
+
+#include "codegen/math.h"
+
+#include <limits>
+#include <numbers>
+
+#include "codegen/shuffles.h"
+
+namespace tidemill::codegen {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// Adding these rounds to an integer, and leaves it in the low bits.
+constexpr double kRounder = 0x1.8p23;
+constexpr double kWideRounder = 0x1.8p52;
+/// The first part has few bits, so that its products with small integers are exact.
+constexpr double kLn2High = 0x1.62e4p-1;
+constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
+
+Value polynomial(const Value& x, std::initializer_list<double> coefficients) {
+  Value sum = x.function->constant(x.type, *coefficients.begin());
+  for (const double coefficient : std::span(coefficients).subspan(1)) sum = fma(sum, x, coefficient);
+  return sum;
+}
+
+bool is_double(const Value& x) { return x.type.scalar == Scalar::F64; }
+
+Value library_call(std::string_view name, const Value& x) {
+  std::vector<Value> results;
+  results.reserve(x.type.lanes);
+  for (int i = 0; i < x.type.lanes; ++i)
+    results.push_back(x.function->call(x.type.scalar, name, {lane(x, i)}));
+  return from_lanes(results);
+}
+
+Value power_of_two(const Value& exponent) { return bitcast((exponent + 127) << 23, Scalar::F32); }
+
+/// exp(x) = fraction * 2^exponent.
+struct Exponential {
+  Value fraction;
+  Value shifted;  ///< The exponent plus kRounder.
+};
+
+Exponential split_exp(const Value& x) {
+  const Value shifted = fma(x, std::numbers::log2e, kRounder);
+  const Value whole = shifted - kRounder;
+  const Value rest = fma(whole, -kLn2Low, fma(whole, -kLn2High, x));
+  // |rest| <= ln(2) / 2
+  return {polynomial(rest, {0.00138145592, 0.0083687352, 0.041668389, 0.166665211, 0.49999994, 1, 1}),
+          shifted};
+}
+
+Value sine(const Value& x, int quarter_turns, std::string_view library_name) {
+  if (is_double(x)) return library_call(library_name, x);
+  // Reducing in f64, by pi / 2 in three parts, keeps f32's accuracy for angles up to a million.
+  constexpr double kLargest = 0x1p20;
+  const Value wide = convert("fpext", x, Scalar::F64);
+  const Value shifted = fma(wide, 2 / std::numbers::pi, kWideRounder);
+  const Value whole = shifted - kWideRounder;
+  Value reduced = wide;
+  for (const double part : {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69})
+    reduced = fma(whole, -part, reduced);
+  const Value angle = convert("fptrunc", reduced, Scalar::F32);
+  const Value quadrant = convert("trunc", bitcast(shifted, Scalar::I64), Scalar::I32) + quarter_turns;
+  // |angle| <= pi / 4
+  const Value square = angle * angle;
+  const Value odd = intrinsic(
+      "copysign",
+      {fma(polynomial(square, {-0.000195172208, 0.008332178, -0.166666552}) * square, angle, angle), angle});
+  const Value even = polynomial(square, {2.43903523e-05, -0.00138867623, 0.0416666232, -0.5, 1});
+  const Value magnitude = bitcast(select(equal(quadrant & 1, 0), odd, even), Scalar::I32);
+  const Variable result(bitcast(magnitude ^ ((quadrant & 2) << 30), Scalar::F32));
+  const Value huge = fabs(x) > kLargest;
+  x.function->when(any_lane(huge), [&] {
+    result.set(select(huge, library_call(std::string(library_name) + 'f', x), result.get()));
+  });
+  return quarter_turns == 0 ? select(equal(x, 0.0), x, result.get()) : result.get();
+}
+
+}  // namespace
+
+Value exp(const Value& x) {
+  if (is_double(x)) return library_call("exp", x);
+  const auto [fraction, shifted] = split_exp(smaller(89.0, larger(-104.0, x)));
+  // Two factors reach the subnormals and infinity, which one could not hold.
+  const Value exponent = bitcast(shifted, Scalar::I32) - 0x4B400000;
+  const Value half = exponent >> 1;
+  return fraction * power_of_two(half) * power_of_two(exponent - half);
+}
+
+Value exp_of_negative(const Value& x) {
+  const auto [fraction, shifted] = split_exp(x);
+  return select(x < -87.3, 0.0, fraction * power_of_two(bitcast(shifted, Scalar::I32)));
+}
+
+Value log(const Value& x) {
+  if (is_double(x)) return library_call("log", x);
+  const Value subnormal = x < 0x1p-126;
+  const Value bits = bitcast(select(subnormal, x * 0x1p23, x), Scalar::I32);
+  constexpr int kRootOfHalf = 0x3F3504F3;
+  const Value exponent = (bits - kRootOfHalf) >> 23;
+  const Value fraction = bitcast(bits - (exponent << 23), Scalar::F32) - 1.0;
+  const Value power = convert("sitofp", select(subnormal, exponent - 23, exponent), Scalar::F32);
+  // log(1 + f) = 2 atanh(s) = f - s (f - tail), where s = f / (2 + f) and |s| <= 0.172
+  const Value ratio = fraction / (fraction + 2.0);
+  const Value square = ratio * ratio;
+  const Value tail = polynomial(square, {0.298718542, 0.399775386, 0.666667759}) * square;
+  const Value finite = fma(power, kLn2High, fraction + fma(ratio, tail - fraction, power * kLn2Low));
+  const Value special =
+      select(equal(x, 0.0), -kInfinity, select(x < 0.0, std::numeric_limits<double>::quiet_NaN(), x));
+  return select((x > 0.0) & (x < kInfinity), finite, special);
+}
+
+Value sin(const Value& x) { return sine(x, 0, "sin"); }
+Value cos(const Value& x) { return sine(x, 1, "cos"); }
+
+Value tanh(const Value& x) {
+  if (is_double(x)) return library_call("tanh", x);
+  const Value magnitude = fabs(x);
+  const Value square = x * x;
+  // |x| <= 0.625
+  const Value near =
+      polynomial(square, {-0.00571659161, 0.0206502005, -0.0537433848, 0.133314908, -0.333332837});
+  const Value decay = exp_of_negative(magnitude * -2.0);
+  const Value far = (1.0 - decay) / (1.0 + decay);
+  return intrinsic("copysign", {select(magnitude < 0.625, fma(near * square, magnitude, magnitude), far), x});
+}
+
+Value erf(const Value& x) {
+  if (is_double(x)) return library_call("erf", x);
+  const Value magnitude = fabs(x);
+  // |x| <= 1
+  const Value near = polynomial(x * x, {7.88912294e-05, -0.000802084222, 0.00518953567, -0.0268544443,
+                                        0.112836003, -0.37612626, 0.128379166});
+  // log(1 - erf(x)) for 1 <= x <= 4, past which erf rounds to 1
+  const Value logarithm = polynomial(
+      smaller(4.0, magnitude) - 1.0,
+      {0.00018557407, -0.0018261635, 0.00989089254, -0.0415006876, -0.84311831, -2.6389668, -1.84960556});
+  const Value far = 1.0 - exp_of_negative(logarithm);
+  return intrinsic("copysign", {select(magnitude < 1.0, fma(near, magnitude, magnitude), far), x});
+}
+
+}  // namespace tidemill::codegen

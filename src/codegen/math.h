@@ -1,0 +1,17 @@
+#pragma once
+
+#include "codegen/function.h"
+
+/// In f32 these are inline vector code, within 3 units in the last place. In f64 they call the C library.
+namespace tidemill::codegen {
+
+Value exp(const Value& x);
+/// Cheaper, for x <= 0 or NaN. Results below 2^-126 become 0.
+Value exp_of_negative(const Value& x);
+Value log(const Value& x);
+Value sin(const Value& x);
+Value cos(const Value& x);
+Value tanh(const Value& x);
+Value erf(const Value& x);
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,160 @@
+#include "codegen/term_emitter.h"
+
+#include <bit>
+
+#include "codegen/conversions.h"
+#include "codegen/elementwise.h"
+#include "codegen/shuffles.h"
+
+namespace tidemill::codegen {
+
+using ir::Expr;
+using schedule::Term;
+
+TermEmitter::TermEmitter(Function& function, const schedule::Nest& nest, Addressing& addressing,
+                         int native_lanes)
+    : function_(function),
+      nest_(nest),
+      addressing_(addressing),
+      native_lanes_(native_lanes),
+      free_axes_(schedule::free_axes(nest)),
+      values_(nest.terms.size()) {}
+
+Value TermEmitter::emit(int term) {
+  if (!values_[term]) {
+    values_[term] = compute(nest_.terms[term]);
+    emitted_.push_back(term);
+  }
+  return values_[term].value_or(Value{});
+}
+
+void TermEmitter::scoped(const Function::Body& body) {
+  const std::size_t kept = emitted_.size();
+  body();
+  for (; emitted_.size() > kept; emitted_.pop_back()) values_[emitted_.back()].reset();
+}
+
+void TermEmitter::hoist(int term, std::uint64_t axes) {
+  std::vector<bool> needed(term + 1);
+  needed[term] = true;
+  for (int i = term; i >= 0; --i) {
+    const Term& inner = nest_.terms[i];
+    if (!needed[i] || values_[i]) continue;
+    if ((free_axes_[i] & axes) == 0) {
+      emit(i);
+    } else if (inner.kind != Term::Kind::Guard) {
+      for (const Expr& axis : inner.axes) axes |= std::uint64_t{1} << schedule::axis_id(axis);
+      for (const int operand : inner.operands) needed[operand] = true;
+    }
+  }
+}
+
+void TermEmitter::sweep(const Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
+                        const std::function<void(int)>& body) {
+  if (axis.is_constant()) return scoped([&] { body(1); });
+  Expr left = schedule::extent_of(axis);
+  Value from = begin;
+  for (const int lanes : widths) {
+    if (ir::provably_le(left, lanes - 1)) continue;
+    const int shift = std::countr_zero(static_cast<unsigned>(lanes));
+    const Value vectors = end >> shift;
+    function_.loop(from >> shift, vectors, 1, [&](const Value& vector) {
+      scoped([&] { addressing_.spread(axis, lanes, vector, [&] { body(lanes); }); });
+    });
+    from = vectors << shift;
+    left = left % lanes;
+  }
+}
+
+Value TermEmitter::compute(const Term& term) {
+  switch (term.kind) {
+    case Term::Kind::Constant:
+      return function_.constant(register_scalar(term.dtype),
+                                is_float(term.dtype) ? Operand(std::bit_cast<double>(term.bits)) : term.bits);
+    case Term::Kind::Position: return addressing_.value(term.expr);
+    case Term::Kind::Load:
+      if (prefetch_rows != 0)
+        addressing_.prefetch(term.slot, memory_scalar(term.stored), term.expr, schedule::kRow, prefetch_rows);
+      return decode(addressing_.load(term.slot, memory_scalar(term.stored), term.expr), term.stored);
+    case Term::Kind::Sums: return sums();
+    case Term::Kind::Round: return round_to(emit(term.operands[0]), term.stored);
+    case Term::Kind::Guard: return guard(term);
+    case Term::Kind::Reduce: return reduce(term, 0);
+    case Term::Kind::Apply: break;
+  }
+  std::vector<Value> operands;
+  operands.reserve(term.operands.size());
+  for (const int operand : term.operands) operands.push_back(emit(operand));
+  return apply(term.op, operands, nest_.terms[term.operands.back()].dtype, term.dtype);
+}
+
+Value TermEmitter::guard(const Term& term) {
+  const Value inside = addressing_.not_negative(term.expr);
+  const Variable result(function_.constant({register_scalar(term.dtype), addressing_.lanes()}, 0));
+  const auto side = [&](int which) {
+    return [&, which] { scoped([&] { result.set(emit(term.operands[which])); }); };
+  };
+  const auto both_sides = [&] {
+    addressing_.masked(inside, side(0));
+    const Value first = result.get();
+    addressing_.masked(inside ^ -1, side(1));
+    result.set(select(inside, first, result.get()));
+  };
+  if (inside.type.lanes == 1) {
+    function_.when(inside, side(0), side(1));
+  } else if (addressing_.is_masked()) {
+    both_sides();
+  } else {
+    // Only the vectors that straddle an edge pay for masks.
+    function_.when(all_lanes(inside), side(0),
+                   [&] { function_.when(any_lane(inside), both_sides, side(1)); });
+  }
+  return result.get();
+}
+
+Value TermEmitter::reduce(const Term& term, std::size_t level) {
+  if (level == term.axes.size()) return emit(term.operands[0]);
+  std::uint64_t inner_axes = 0;
+  for (const Expr& axis : std::span(term.axes).subspan(level))
+    inner_axes |= std::uint64_t{1} << schedule::axis_id(axis);
+  hoist(term.operands[0], inner_axes);
+
+  const Expr& axis = term.axes[level];
+  const int outer_lanes = addressing_.lanes();
+  const bool takes_lanes = outer_lanes == 1 && level + 1 == term.axes.size();
+  // Four vectors at a time hide the latency of the additions.
+  const std::vector<int> widths =
+      takes_lanes ? std::vector{4 * native_lanes_, native_lanes_, 1} : std::vector{1};
+  const auto combine = [&](const Value& a, const Value& b) {
+    return apply(term.op, std::array{a, b}, term.dtype, term.dtype);
+  };
+  const auto start = [&](int lanes) {
+    return Variable(identity(function_, term.op, term.dtype, lanes * outer_lanes));
+  };
+
+  const Variable total = start(1);
+  const auto add_run = [&](const Value& begin, const Value& end) {
+    std::map<int, Variable> partial;
+    for (const int lanes : widths) partial.emplace(lanes, start(lanes));
+    sweep(axis, begin, end, widths, [&](int lanes) {
+      const Value element = reduce(term, level + 1);
+      partial.at(lanes).set(combine(partial.at(lanes).get(), element));
+    });
+    Value sum = partial.at(widths[0]).get();
+    for (const int lanes : std::span(widths).subspan(1))
+      sum = combine(fold(sum, lanes, combine), partial.at(lanes).get());
+    total.set(combine(total.get(), sum));
+  };
+  // Summing in runs keeps the rounding error of a long sum near that of a short one.
+  const std::int64_t run = std::int64_t{256} * widths[0];
+  const Expr extent = schedule::extent_of(axis);
+  const Value end = addressing_.value(extent);
+  if (ir::provably_le(extent, run)) {
+    add_run(function_.constant(Scalar::I64, 0), end);
+  } else {
+    function_.loop(0, end, run, [&](const Value& begin) { add_run(begin, smaller(begin + run, end)); });
+  }
+  return total.get();
+}
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "codegen/addressing.h"
+#include "schedule/nest.h"
+
+namespace tidemill::codegen {
+
+/// Emits a nest's terms at the positions that its Addressing holds. The loops over rows and columns are
+/// the caller's.
+class TermEmitter {
+ public:
+  /// `native_lanes` is how many f32 fill one of the processor's vectors.
+  TermEmitter(Function& function, const schedule::Nest& nest, Addressing& addressing, int native_lanes);
+
+  /// A scalar if it is the same in every lane.
+  Value emit(int term);
+  /// Emits now whatever `term` always needs and does not depend on the axes, a bit for each.
+  void hoist(int term, std::uint64_t axes);
+  /// Forgets afterwards what `body` emitted.
+  void scoped(const Function::Body& body);
+  /// Runs `body` over part of an axis: in the widest vectors, then in the next width for what is left, and so
+  /// on. `begin` is a multiple of the first width, and so is `end` unless it is the axis's.
+  void sweep(const ir::Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
+             const std::function<void(int lanes)>& body);
+
+  /// Gives the Sums term.
+  std::function<Value()> sums;
+  /// If not 0, each load also prefetches for this many rows ahead.
+  int prefetch_rows = 0;
+
+ private:
+  Value compute(const schedule::Term& term);
+  Value guard(const schedule::Term& term);
+  Value reduce(const schedule::Term& term, std::size_t level);
+
+  Function& function_;
+  const schedule::Nest& nest_;
+  Addressing& addressing_;
+  int native_lanes_;
+  std::vector<std::uint64_t> free_axes_;
+  std::vector<std::optional<Value>> values_;
+  std::vector<int> emitted_;
+};
+
+}  // namespace tidemill::codegen

@@ -1,0 +1,86 @@
+#include "runtime/cpu/block_attention.h"
+
+namespace tidemill::runtime {
+namespace {
+
+Arithmetic fast_arithmetic(const schedule::AttentionStep& step, const codegen::Target& target) {
+  // Weights are not rounded to bf16, so only scaled int16 can serve both products.
+  const Arithmetic arithmetic = fastest_arithmetic(step.product_class, target);
+  return arithmetic == Arithmetic::Int16 ? arithmetic : Arithmetic::F32;
+}
+
+class AttentionRunner : public Runner {
+ public:
+  AttentionRunner(const schedule::AttentionStep& step, CodeLibrary& library)
+      : step_(step),
+        q_(step.q.kernel, library),
+        k_(step.k.kernel, library),
+        v_(step.v.kernel, library),
+        scale_(step.scale, library),
+        epilogue_(step.epilogue, library),
+        softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax)),
+        plain_(Arithmetic::F32, step.queries, library),
+        fast_(fast_arithmetic(step, library.target()), step.queries, library) {
+    if (step.mask) mask_.emplace(*step.mask, library);
+  }
+
+  void run(const Call& call) override {
+    const std::int64_t batch = call.size(step_.batch);
+    const std::int64_t queries = call.size(step_.queries);
+    const AttentionSizes sizes{call.size(step_.keys), call.size(step_.depth), call.size(step_.width)};
+    if (batch == 0 || queries == 0 || sizes.width == 0) return;
+    for (BoundNest* kernel : {&q_, &k_, &v_, &scale_, &epilogue_}) kernel->bind(call);
+    if (mask_) mask_->bind(call);
+    float scale = 0;
+    scale_({.tile = &scale});
+
+    // Below these, narrowing the operands costs more than it saves.
+    const bool narrows = fast_.is_guarded() && queries >= 96 && sizes.keys >= 64 && sizes.depth >= 32;
+    // Each block packs all the keys, so blocks are as tall as their sums can be and still stay in cache.
+    constexpr std::int64_t kTallestBlock = 48 * kSlabRows;
+    const double work = static_cast<double>(batch * (queries + kSlabRows)) *
+                        static_cast<double>(sizes.keys * (sizes.depth + sizes.width));
+    const Grid grid = spread({batch, {queries, kSlabRows, ceil_div(queries, kTallestBlock)}, {1, 1}}, work,
+                             call.pool.size(), 0);
+    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
+      const Block block = grid.block(task);
+      const auto attend = [&](const Engine& engine, std::uint8_t* redo) {
+        BlockAttention{engine,
+                       softmax_,
+                       block.rows,
+                       sizes,
+                       {q_, step_.q.summed_rows, block.batch},
+                       {k_, step_.k.summed_rows, block.batch},
+                       {v_, step_.v.summed_rows, block.batch},
+                       mask_ ? &*mask_ : nullptr,
+                       epilogue_,
+                       scale,
+                       step_.masked_row,
+                       call.scratch[worker]}
+            .run(redo);
+      };
+      if (!narrows) return attend(plain_, nullptr);
+      const std::int64_t strips = ceil_div(block.rows.size(), kTileRows);
+      auto* redo = call.scratch[worker].redo.get<std::uint8_t>(strips);
+      std::fill_n(redo, strips, 0);
+      attend(fast_, redo);
+      if (std::any_of(redo, redo + strips, std::identity())) attend(plain_, redo);
+    });
+  }
+
+ private:
+  const schedule::AttentionStep& step_;
+  BoundNest q_, k_, v_, scale_, epilogue_;
+  std::optional<BoundNest> mask_;
+  Code<codegen::Softmax> softmax_;
+  Engine plain_;
+  Engine fast_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_runner(const schedule::AttentionStep& step, CodeLibrary& library) {
+  return std::make_unique<AttentionRunner>(step, library);
+}
+
+}  // namespace tidemill::runtime

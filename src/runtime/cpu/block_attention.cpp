@@ -1,0 +1,166 @@
+#include "runtime/cpu/block_attention.h"
+
+#include <limits>
+#include <utility>
+
+namespace tidemill::runtime {
+namespace {
+
+using codegen::kErrorLanes;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+/// One chunk of the second product, in any arithmetic.
+constexpr std::int64_t kKeyBlock = codegen::kChunkWords;
+constexpr std::int64_t kMostPanels = kKeyBlock / 8;
+
+class Pass {
+ public:
+  Pass(const BlockAttention& attention, std::uint8_t* redo) : a_(attention), redo_(redo) {}
+
+  void run() {
+    std::fill_n(sums_, strips_ * kTileRows * sums_stride_, 0.0F);
+    if (guarded_) std::fill_n(errors_, strips_ * panels_ * kErrorLanes, 0.0);
+    for (std::int64_t row = 0; row < a_.queries.size(); ++row) {
+      states_[2 * row] = -kInfinity;
+      states_[2 * row + 1] = 0;
+    }
+    for (std::int64_t index = 0; index < chunks_; ++index) {
+      engine_.pack_left(a_.q, a_.queries, engine_.chunk(a_.sizes.depth, index),
+                        queries_ + index * query_stride_, scratch_);
+    }
+    for_pieces({0, a_.sizes.keys}, kKeyBlock, [&](Span keys) {
+      const std::int64_t padded = round_up(keys.size(), engine_.panel_columns());
+      const Chunk chunk{keys, padded / codegen::numbers_in_word(engine_.arithmetic())};
+      bool packed = false;
+      for_wanted_strips([&](std::int64_t strip, Span rows) {
+        if (a_.mask && is_wholly_masked(rows, keys)) return;
+        if (!std::exchange(packed, true)) pack_keys(chunk);
+        attend(strip, rows, chunk, padded);
+      });
+    });
+    for_wanted_strips([&](std::int64_t strip, Span rows) { finish(strip, rows); });
+  }
+
+ private:
+  template <class Body>
+  void for_wanted_strips(const Body& body) const {
+    for_pieces(a_.queries, kTileRows, [&](Span rows) {
+      const std::int64_t strip = (rows.begin - a_.queries.begin) / kTileRows;
+      if (!redo_ || (redo_[strip] != 0) != guarded_) body(strip, rows);
+    });
+  }
+
+  bool is_wholly_masked(Span rows, Span keys) const {
+    (*a_.mask)({a_.q.batch, rows.begin, rows.end, keys.begin, keys.end, mask_, kKeyBlock});
+    for (std::int64_t row = rows.size() - 1; row >= 0; --row) {
+      const float* line = mask_ + row * kKeyBlock;
+      if (std::any_of(line, line + keys.size(), [](float x) { return x != -kInfinity; })) return false;
+    }
+    return true;
+  }
+
+  void pack_keys(const Chunk& chunk) const {
+    for (std::int64_t index = 0; index < chunks_; ++index) {
+      engine_.pack_right(a_.k, chunk.depth, engine_.chunk(a_.sizes.depth, index), keys_ + index * key_stride_,
+                         scratch_);
+    }
+    engine_.pack_right(a_.v, {0, a_.sizes.width}, chunk, values_, scratch_);
+  }
+
+  void attend(std::int64_t strip, Span rows, const Chunk& keys, std::int64_t padded) const {
+    // In f32 the scores are laid out as a packed strip already.
+    const std::int64_t stride = engine_.row_stride({keys.depth, padded});
+    const std::int64_t key_panels = padded / engine_.panel_columns();
+    float* sums = sums_ + strip * kTileRows * sums_stride_;
+    double* errors = errors_ + strip * panels_ * kErrorLanes;
+    std::array<double, kMostPanels * kErrorLanes> score_errors;  // NOLINT: written before it is read.
+    for (std::int64_t index = 0; index < chunks_; ++index) {
+      const Chunk chunk = engine_.chunk(a_.sizes.depth, index);
+      const float* left = queries_ + index * query_stride_ + strip * kTileRows * engine_.row_stride(chunk);
+      engine_.multiply(rows.size(),
+                       {left, keys_ + index * key_stride_, key_panels, engine_.panel_stride(chunk),
+                        chunk.words, scores_, stride, index > 0, score_errors.data(), sums});
+    }
+    if (guarded_ && engine_.judge(scores_, stride, rows.size(), key_panels, score_errors.data(), failed_)) {
+      redo_[strip] = 1;
+      return;
+    }
+    for (std::int64_t row = 0; row < rows.size(); ++row) {
+      float* state = states_ + 2 * (strip * kTileRows + row);
+      const bool has_sums = state[1] != 0;
+      const codegen::SoftmaxArguments arguments{scores_ + row * stride,
+                                                a_.mask ? mask_ + row * kKeyBlock : nullptr,
+                                                keys.depth.size(),
+                                                padded,
+                                                state,
+                                                a_.scale};
+      float correction = 1;
+      a_.softmax(&arguments, &correction);
+      if (!has_sums || correction == 1) continue;
+      rescale(sums + row * sums_stride_, correction);
+      for (std::int64_t panel = 0; guarded_ && panel < panels_; ++panel)
+        errors[panel * kErrorLanes + row] *= double{correction} * correction;
+    }
+    if (guarded_) engine_.pack_rows(scores_, stride, rows.size(), keys, weights_);
+    const float* next_queries =
+        queries_ + (strip + 1) * kTileRows * engine_.row_stride(engine_.chunk(a_.sizes.depth, 0));
+    engine_.multiply(rows.size(),
+                     {guarded_ ? weights_ : scores_, values_, panels_, engine_.panel_stride(keys), keys.words,
+                      sums, sums_stride_, true, errors, next_queries});
+  }
+
+  void rescale(float* row, float factor) const {
+    // A fixed inner count lets any compiler vectorise this.
+    constexpr std::int64_t kGroup = 8;
+    for (float* group = row; group != row + sums_stride_; group += kGroup) {
+      for (std::int64_t i = 0; i < kGroup; ++i) group[i] *= factor;
+    }
+  }
+
+  void finish(std::int64_t strip, Span rows) const {
+    float* sums = sums_ + strip * kTileRows * sums_stride_;
+    if (guarded_ && engine_.judge(sums, sums_stride_, rows.size(), panels_,
+                                  errors_ + strip * panels_ * kErrorLanes, failed_)) {
+      redo_[strip] = 1;
+      return;
+    }
+    for (std::int64_t row = 0; row < rows.size(); ++row) {
+      const float total = states_[2 * (strip * kTileRows + row) + 1];
+      if (total != 0) {
+        rescale(sums + row * sums_stride_, 1 / total);
+      } else {
+        std::fill_n(sums + row * sums_stride_, a_.sizes.width, a_.sizes.keys == 0 ? 0 : a_.masked_row);
+      }
+    }
+    a_.epilogue({a_.q.batch, rows.begin, rows.end, 0, a_.sizes.width, sums, sums_stride_});
+  }
+
+  const BlockAttention& a_;
+  std::uint8_t* redo_;
+  const Engine& engine_ = a_.engine;
+  Scratch& scratch_ = a_.scratch;
+  const bool guarded_ = engine_.is_guarded();
+  const std::int64_t strips_ = ceil_div(a_.queries.size(), kTileRows);
+  const std::int64_t panels_ = ceil_div(a_.sizes.width, engine_.panel_columns());
+  const std::int64_t chunks_ = engine_.chunk_count(a_.sizes.depth);
+  const std::int64_t query_stride_ = engine_.left_chunk_stride(a_.sizes.depth, a_.queries.size());
+  const std::int64_t key_stride_ = engine_.right_chunk_stride(a_.sizes.depth, kKeyBlock);
+  const std::int64_t sums_stride_ = panels_ * engine_.panel_columns();
+  const std::int64_t strip_words_ = kTileRows * engine_.row_stride({{}, kKeyBlock});
+  float* queries_ = scratch_.left.get<float>(chunks_ * query_stride_);
+  float* keys_ = scratch_.right.get<float>(chunks_ * key_stride_);
+  float* values_ = scratch_.values.get<float>(engine_.right_chunk_stride(kKeyBlock, a_.sizes.width));
+  float* sums_ = scratch_.sums.get<float>(strips_ * kTileRows * sums_stride_);
+  double* errors_ = scratch_.errors.get<double>(strips_ * panels_ * kErrorLanes);
+  float* states_ = scratch_.softmax.get<float>(2 * a_.queries.size());
+  float* scores_ = scratch_.scores.get<float>(strip_words_);
+  float* weights_ = scratch_.weights.get<float>(strip_words_);
+  float* mask_ = scratch_.mask.get<float>(kTileRows * kKeyBlock);
+  std::uint8_t* failed_ = scratch_.failed.get<std::uint8_t>(std::max(panels_, kMostPanels));
+};
+
+}  // namespace
+
+void BlockAttention::run(std::uint8_t* redo) const { Pass(*this, redo).run(); }
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/cpu/engine.h"
+
+namespace tidemill::runtime {
+
+struct AttentionSizes {
+  std::int64_t keys;
+  std::int64_t depth;
+  std::int64_t width;
+};
+
+/// One task of attention: some queries against all keys, a block of keys at a time. Each strip of queries
+/// goes from scores to weights to sums inside the first-level cache.
+struct BlockAttention {
+  /// `redo` has a flag for each strip. A guarded engine computes every strip, and flags those that it could
+  /// not do well enough. Another engine computes the flagged strips, or all if there are no flags.
+  void run(std::uint8_t* redo) const;
+
+  const Engine& engine;
+  Code<codegen::Softmax> softmax;
+  Span queries;
+  AttentionSizes sizes;
+  Source q;
+  Source k;
+  Source v;
+  /// May be null.
+  const BoundNest* mask;
+  const BoundNest& epilogue;
+  float scale;
+  float masked_row;
+  Scratch& scratch;
+};
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,139 @@
+#include "runtime/cpu/block_product.h"
+
+namespace tidemill::runtime {
+namespace {
+
+using codegen::kErrorLanes;
+
+/// Calls `body` with each run of flags that are set. Null flags are all set.
+template <class Body>
+void for_runs(const std::uint8_t* flags, std::int64_t count, const Body& body) {
+  if (!flags) return body(Span{0, count});
+  for (const std::uint8_t* end = flags; end != flags + count;) {
+    const std::uint8_t* begin = std::find(end, flags + count, 1);
+    end = std::find(begin, flags + count, 0);
+    if (begin != end) body(Span{begin - flags, end - flags});
+  }
+}
+
+class Pass {
+ public:
+  Pass(const BlockProduct& product, const Failures* only) : p_(product), only_(only ? only->tiles : nullptr) {
+    if (engine_.is_guarded()) {
+      errors_ = p_.scratch.errors.get<double>(kept_strips_ * panels_ * kErrorLanes);
+      failures_.tiles = p_.scratch.failed.get<std::uint8_t>(strips_ * panels_);
+    }
+    if (!only_) return;
+    wanted_panels_ = p_.scratch.redo.get<std::uint8_t>(panels_);
+    std::fill_n(wanted_panels_, panels_, 0);
+    for (std::int64_t tile = 0; tile < strips_ * panels_; ++tile)
+      wanted_panels_[tile % panels_] |= only_[tile];
+  }
+
+  Failures run() && {
+    for (std::int64_t index = 0; index < chunks_; ++index) {
+      const Chunk chunk = engine_.chunk(p_.depth, index);
+      const float* right = right_chunk(chunk, index);
+      for_pieces(p_.block.rows, kSlabRows, [&](Span slab) {
+        if (!is_wanted(slab)) return;
+        const float* left = left_slab(slab, chunk, index);
+        for_pieces(slab, kTileRows, [&](Span rows) {
+          multiply_strip(rows, chunk, index, left + (rows.begin - slab.begin) * engine_.row_stride(chunk),
+                         right);
+        });
+      });
+    }
+    return failures_;
+  }
+
+ private:
+  std::int64_t strip_of(std::int64_t row) const { return (row - p_.block.rows.begin) / kTileRows; }
+
+  Span columns_of(Span panels) const {
+    const Span all = p_.block.columns;
+    return {all.begin + panels.begin * width_, std::min(all.begin + panels.end * width_, all.end)};
+  }
+
+  bool is_wanted(Span slab) const {
+    return !only_ || std::any_of(only_ + strip_of(slab.begin) * panels_,
+                                 only_ + (strip_of(slab.end - 1) + 1) * panels_, std::identity());
+  }
+
+  const float* packed_right(std::int64_t index) const {
+    const std::int64_t first_panel = (p_.block.columns.begin - p_.packed_b.first) / width_;
+    return p_.packed_b.words + index * p_.packed_b.chunk_stride +
+           first_panel * engine_.panel_stride(engine_.chunk(p_.depth, index));
+  }
+
+  const float* right_chunk(const Chunk& chunk, std::int64_t index) const {
+    if (p_.packed_b.words) return packed_right(index);
+    auto* packed = p_.scratch.right.get<float>(panels_ * engine_.panel_stride(chunk));
+    for_runs(wanted_panels_, panels_, [&](Span panels) {
+      engine_.pack_right(p_.b, columns_of(panels), chunk, packed + panels.begin * engine_.panel_stride(chunk),
+                         p_.scratch);
+    });
+    return packed;
+  }
+
+  const float* left_slab(Span slab, const Chunk& chunk, std::int64_t index) const {
+    const Packed& whole = p_.packed_a;
+    if (whole.words)
+      return whole.words + index * whole.chunk_stride +
+             (slab.begin - whole.first) * engine_.row_stride(chunk);
+    auto* packed = p_.scratch.left.get<float>(kSlabRows * engine_.row_stride(chunk));
+    engine_.pack_left(p_.a, slab, chunk, packed, p_.scratch);
+    return packed;
+  }
+
+  /// The last strips of a chunk fetch the next chunk of kept weights; the others fetch the strips after them.
+  const float* upcoming(std::int64_t strip, const Chunk& chunk, std::int64_t index, const float* left) const {
+    const std::int64_t fetched_by_a_strip = panels_ * chunk.words * 4;
+    const std::int64_t ahead = (strips_ - 1 - strip) * fetched_by_a_strip;
+    if (p_.packed_b.words && index + 1 < chunks_ && ahead < panels_ * engine_.panel_stride(chunk))
+      return packed_right(index + 1) + ahead;
+    return left + kTileRows * engine_.row_stride(chunk);
+  }
+
+  void multiply_strip(Span rows, const Chunk& chunk, std::int64_t index, const float* left,
+                      const float* right) {
+    const std::int64_t strip = strip_of(rows.begin);
+    const std::int64_t place = kept_strips_ == 1 ? 0 : strip;
+    float* sums = sums_ + place * kTileRows * stride_;
+    double* errors = errors_ ? errors_ + place * panels_ * kErrorLanes : nullptr;
+    const std::int64_t panel_stride = engine_.panel_stride(chunk);
+    for_runs(only_ ? only_ + strip * panels_ : nullptr, panels_, [&](Span panels) {
+      float* tile = sums + panels.begin * width_;
+      engine_.multiply(rows.size(),
+                       {left, right + panels.begin * panel_stride, panels.size(), panel_stride, chunk.words,
+                        tile, stride_, index > 0, errors, upcoming(strip, chunk, index, left)});
+      if (index + 1 < chunks_) return;
+      std::uint8_t* failed = errors ? failures_.tiles + strip * panels_ : nullptr;
+      if (errors && engine_.judge(sums, stride_, rows.size(), panels_, errors, failed))
+        failures_.count += std::count(failed, failed + panels_, 1);
+      const Span columns = columns_of(panels);
+      if (p_.epilogue)
+        (*p_.epilogue)({p_.block.batch, rows.begin, rows.end, columns.begin, columns.end, tile, stride_});
+    });
+  }
+
+  const BlockProduct& p_;
+  const std::uint8_t* only_;
+  const Engine& engine_ = p_.engine;
+  const std::int64_t width_ = engine_.panel_columns();
+  const std::int64_t panels_ = ceil_div(p_.block.columns.size(), width_);
+  const std::int64_t stride_ = panels_ * width_;
+  const std::int64_t strips_ = ceil_div(p_.block.rows.size(), kTileRows);
+  const std::int64_t chunks_ = engine_.chunk_count(p_.depth);
+  /// With one chunk a strip is done at once, and the next takes its place.
+  const std::int64_t kept_strips_ = chunks_ == 1 ? 1 : strips_;
+  float* sums_ = p_.scratch.sums.get<float>(kept_strips_ * kTileRows * stride_);
+  double* errors_ = nullptr;
+  std::uint8_t* wanted_panels_ = nullptr;
+  Failures failures_;
+};
+
+}  // namespace
+
+Failures BlockProduct::run(const Failures* only) const { return Pass(*this, only).run(); }
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "runtime/cpu/engine.h"
+
+namespace tidemill::runtime {
+
+/// An operand that is packed over its whole depth, from row or column `first`. With no words, it is absent.
+struct Packed {
+  float* words = nullptr;
+  std::int64_t chunk_stride = 0;
+  std::int64_t first = 0;
+};
+
+/// The register tiles of a block that failed the guard: a byte for each panel of each strip.
+struct Failures {
+  std::uint8_t* tiles = nullptr;
+  std::int64_t count = 0;
+};
+
+/// One task of a product. A chunk of the right operand stays in the second-level cache while strips of the
+/// left pass through the first, and each strip's epilogue runs as soon as its last chunk is summed.
+struct BlockProduct {
+  /// With `only`, just those tiles are computed. A tile that fails the guard is written all the same, for a
+  /// later run to overwrite.
+  Failures run(const Failures* only = nullptr) const;
+
+  const Engine& engine;
+  Block block;
+  std::int64_t depth;
+  Source a;
+  Source b;
+  /// May be null, to learn only what fails.
+  const BoundNest* epilogue;
+  Scratch& scratch;
+  Packed packed_a{};
+  Packed packed_b{};
+};
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,62 @@
+#include "runtime/cpu/code_library.h"
+
+#include <atomic>
+
+namespace tidemill::runtime {
+
+void* const* CodeLibrary::request(std::function<std::string()> emit) {
+  functions_.push_back({std::move(emit)});
+  return &functions_.back().address;
+}
+
+void* const* CodeLibrary::request(const schedule::Nest& nest, int stream_rows) {
+  const std::uint64_t hash = nest.hash();
+  for (auto [it, end] = nests_.equal_range(hash); it != end; ++it) {
+    if (it->second.stream_rows == stream_rows && *it->second.nest == nest) return it->second.address;
+  }
+  void* const* address = request([&nest, stream_rows, this] {
+    return stream_rows == 0 ? codegen::emit_nest(nest, target_)
+                            : codegen::emit_stream(nest, stream_rows, target_);
+  });
+  nests_.emplace(hash, NestEntry{&nest, stream_rows, address});
+  return address;
+}
+
+Code<codegen::NestFunction> CodeLibrary::nest(const schedule::Nest& nest) {
+  return Code<codegen::NestFunction>(request(nest, 0));
+}
+
+Code<codegen::StreamFunction> CodeLibrary::stream(const schedule::Nest& nest, int rows) {
+  return Code<codegen::StreamFunction>(request(nest, rows));
+}
+
+void CodeLibrary::build(ThreadPool& pool, const KernelCache& cache) {
+  const std::string identity = codegen::compiler_identity(target_);
+  std::vector<std::string> names(functions_.size());
+  std::vector<std::string> objects(functions_.size());
+  std::vector<std::unique_ptr<codegen::Compiler>> compilers(pool.size());
+  std::atomic<bool> cache_grew = false;
+  pool.run(size(), [&](std::int64_t i, int worker) {
+    const std::string source = functions_[i].emit();
+    names[i] = "kernel_" + codegen::digest(identity + source);
+    if (auto found = cache.find(names[i])) {
+      objects[i] = std::move(*found);
+      return;
+    }
+    if (!compilers[worker]) compilers[worker] = std::make_unique<codegen::Compiler>(target_);
+    objects[i] = compilers[worker]->compile(source, names[i]);
+    cache.insert(names[i], objects[i]);
+    cache_grew = true;
+  });
+  if (cache_grew) cache.trim();
+
+  // Nests that differ only in their number of rows have the same code.
+  std::unordered_map<std::string_view, void*> linked;
+  for (std::size_t i = 0; i < functions_.size(); ++i) {
+    void*& address = linked[names[i]];
+    if (!address) address = linker_.link(objects[i], names[i]);
+    functions_[i].address = address;
+  }
+}
+
+}  // namespace tidemill::runtime

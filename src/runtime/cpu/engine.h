@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+
+#include "codegen/cpu/multiply_routines.h"
+#include "codegen/cpu/pack_routines.h"
+#include "runtime/cpu/partition.h"
+#include "runtime/cpu/runner.h"
+
+namespace tidemill::runtime {
+
+using codegen::Arithmetic;
+using codegen::kTileRows;
+
+/// Rows are packed this many at a time: whole register tiles, and whole vectors for a transposed operand.
+constexpr std::int64_t kSlabRows = 48;
+
+/// A run of the summed axis, which is padded with zeros to fill its words.
+struct Chunk {
+  Span depth;
+  std::int64_t words;
+};
+
+/// An operand's fused expression, for one matrix of the batch.
+struct Source {
+  const BoundNest& fetch;
+  bool summed_rows;
+  std::int64_t batch;
+};
+
+/// Packs operands and multiplies them in one arithmetic. Products and attention are both built from it.
+class Engine {
+ public:
+  /// Asks for the micro-kernels that a product with that many rows needs.
+  Engine(Arithmetic arithmetic, const ir::Expr& rows, CodeLibrary& library);
+
+  Arithmetic arithmetic() const { return arithmetic_; }
+  bool is_guarded() const { return arithmetic_ == Arithmetic::Int16; }
+  std::int64_t panel_columns() const { return target_.tile_columns(); }
+
+  /// An empty sum has one empty chunk, which writes its zeros.
+  std::int64_t chunk_count(std::int64_t depth) const;
+  Chunk chunk(std::int64_t depth, std::int64_t index) const;
+  std::int64_t row_stride(const Chunk& chunk) const { return chunk.words + codegen::tail_words(target_); }
+  std::int64_t panel_stride(const Chunk& chunk) const;
+  /// The words from one chunk to the next, where `count` rows or columns are packed over their whole depth.
+  std::int64_t left_chunk_stride(std::int64_t depth, std::int64_t count) const;
+  std::int64_t right_chunk_stride(std::int64_t depth, std::int64_t count) const;
+
+  /// `packed` has room for whole slabs.
+  void pack_left(const Source& source, Span rows, const Chunk& chunk, float* packed, Scratch& scratch) const;
+  void pack_right(const Source& source, Span columns, const Chunk& chunk, float* packed,
+                  Scratch& scratch) const;
+  /// For 16-bit arithmetic, from f32 rows that are already padded.
+  void pack_rows(const float* rows, std::int64_t stride, std::int64_t count, const Chunk& chunk,
+                 float* packed) const;
+
+  void multiply(std::int64_t rows, const codegen::MultiplyArguments& arguments) const {
+    multiply_[rows - 1](&arguments);
+  }
+  /// Returns whether any panel failed the guard.
+  bool judge(const float* sums, std::int64_t stride, std::int64_t rows, std::int64_t panels,
+             const double* errors, std::uint8_t* failed) const;
+
+ private:
+  std::int64_t padded_depth(const Chunk& chunk) const {
+    return chunk.words * codegen::numbers_in_word(arithmetic_);
+  }
+  void fetch_rows(const Source& source, Span rows, const Chunk& chunk, float* tile, std::int64_t stride,
+                  Scratch& scratch) const;
+  void transpose_panel(const Source& source, Span columns, const Chunk& chunk, float* panel,
+                       Scratch& scratch) const;
+  void copy_panels(const Source& source, Span columns, const Chunk& chunk, float* packed,
+                   Scratch& scratch) const;
+  void sum_squared_steps(const Chunk& chunk, float* panel) const;
+
+  Arithmetic arithmetic_;
+  const codegen::Target& target_;
+  std::array<Code<codegen::Multiply>, kTileRows> multiply_;
+  Code<codegen::PackRows> pack_rows_;
+  Code<codegen::PackColumns> pack_columns_;
+  Code<codegen::Transpose> transpose_;
+  Code<codegen::Judge> judge_;
+};
+
+/// The 16-bit arithmetic that the class allows and the processor has, or else F32.
+Arithmetic fastest_arithmetic(schedule::ProductClass product_class, const codegen::Target& target);
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,45 @@
+#include "runtime/cpu/partition.h"
+#include "runtime/cpu/runner.h"
+
+namespace tidemill::runtime {
+namespace {
+
+class LoopRunner : public Runner {
+ public:
+  LoopRunner(const schedule::LoopStep& step, CodeLibrary& library)
+      : step_(step), kernel_(step.kernel, library) {}
+
+  void run(const Call& call) override {
+    const std::int64_t rows = call.size(step_.kernel.nest.rows);
+    const std::int64_t columns = call.size(step_.kernel.nest.columns);
+    if (rows == 0 || columns == 0) return;
+    kernel_.bind(call);
+    const std::int64_t column_unit = step_.kernel.nest.vector_columns ? codegen::kLoopAlignment : 1;
+    const Grid whole{
+        1, {rows, step_.splits_rows ? 1 : rows}, {columns, step_.splits_columns ? column_unit : columns}};
+    const double work = static_cast<double>(rows * columns) * static_cast<double>(call.size(step_.work));
+    const Grid grid = spread(whole, work, call.pool.size(), 0);
+    call.pool.run(grid.tasks(), [&](std::int64_t task, int) {
+      const Block block = grid.block(task);
+      if (!step_.transposes)
+        return kernel_({0, block.rows.begin, block.rows.end, block.columns.begin, block.columns.end});
+      for_pieces(block.rows, codegen::kLoopAlignment, [&](Span some_rows) {
+        for_pieces(block.columns, codegen::kLoopAlignment, [&](Span some_columns) {
+          kernel_({0, some_rows.begin, some_rows.end, some_columns.begin, some_columns.end});
+        });
+      });
+    });
+  }
+
+ private:
+  const schedule::LoopStep& step_;
+  BoundNest kernel_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_runner(const schedule::LoopStep& step, CodeLibrary& library) {
+  return std::make_unique<LoopRunner>(step, library);
+}
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,27 @@
+#include "runtime/cpu/partition.h"
+
+namespace tidemill::runtime {
+
+Grid spread(Grid grid, double work, int threads, double aspect) {
+  // Some ten microseconds, against the one that waking the pool takes.
+  constexpr double kLeastWork = 1 << 18;
+  // Spare tasks even out cores that run at different speeds.
+  constexpr int kTasksForEachThread = 4;
+  if (threads == 1) return grid;
+  const auto wanted =
+      static_cast<std::int64_t>(std::min<double>(work / kLeastWork, threads * kTasksForEachThread));
+  const auto unbalanced = [&] {
+    return grid.tasks() > 1 && grid.tasks() < 2 * wanted && grid.tasks() % threads != 0;
+  };
+  while (grid.tasks() < wanted || unbalanced()) {
+    const bool rows_can = grid.rows.parts < grid.rows.units();
+    const bool columns_can = grid.columns.parts < grid.columns.units();
+    if (!rows_can && !columns_can) break;
+    const bool tall =
+        static_cast<double>(grid.rows.longest()) > aspect * static_cast<double>(grid.columns.longest());
+    ++(rows_can && (tall || !columns_can) ? grid.rows : grid.columns).parts;
+  }
+  return grid;
+}
+
+}  // namespace tidemill::runtime

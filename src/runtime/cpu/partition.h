@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+/// How work is cut into tasks. No result depends on it.
+namespace tidemill::runtime {
+
+constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
+
+struct Span {
+  std::int64_t begin;
+  std::int64_t end;
+  std::int64_t size() const { return end - begin; }
+};
+
+/// Calls `body` with each piece of `length` that `span` is cut into. The last may be shorter.
+template <class Body>
+void for_pieces(Span span, std::int64_t length, const Body& body) {
+  for (std::int64_t begin = span.begin; begin < span.end; begin += length)
+    body(Span{begin, std::min(begin + length, span.end)});
+}
+
+/// An axis in nearly equal parts that start at multiples of `unit`.
+struct Cut {
+  std::int64_t extent;
+  std::int64_t unit;
+  std::int64_t parts = 1;
+
+  std::int64_t units() const { return ceil_div(extent, unit); }
+  std::int64_t longest() const { return ceil_div(units(), parts) * unit; }
+  Span part(std::int64_t i) const {
+    return {i * units() / parts * unit, std::min((i + 1) * units() / parts * unit, extent)};
+  }
+};
+
+struct Block {
+  std::int64_t batch;
+  Span rows;
+  Span columns;
+};
+
+struct Grid {
+  std::int64_t batch;
+  Cut rows;
+  Cut columns;
+
+  std::int64_t tasks() const { return batch * rows.parts * columns.parts; }
+  Block block(std::int64_t task) const {
+    const std::int64_t line = task / columns.parts;
+    return {line / rows.parts, rows.part(line % rows.parts), columns.part(task % columns.parts)};
+  }
+};
+
+/// Cuts a grid further, until the threads have several tasks each or a task's share of `work`, in
+/// instructions on single numbers, is too small to hand out. Blocks tend to have `aspect` rows for each
+/// column.
+Grid spread(Grid grid, double work, int threads, double aspect);
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,211 @@
+#include <unistd.h>
+
+#include "runtime/cpu/block_product.h"
+#include "runtime/cpu/stream_runner.h"
+#include "support/memory.h"
+
+namespace tidemill::runtime {
+namespace {
+
+/// The widest block whose chunk of the right operand leaves room in the second-level cache for what streams
+/// by.
+std::int64_t widest_block(std::int64_t panel_columns) {
+  static const std::int64_t cache =
+      std::clamp<std::int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 512 << 10, 2 << 20);
+  return cache * 3 / 8 / (codegen::kChunkWords * 4L) / panel_columns * panel_columns;
+}
+
+/// One operand, and its packed copy if it is a weight that is worth keeping.
+struct Side {
+  Side(const schedule::Operand& operand, CodeLibrary& library)
+      : operand(operand), fetch(operand.kernel, library) {}
+  Source source(std::int64_t batch) const { return {fetch, operand.summed_rows, batch}; }
+
+  const schedule::Operand& operand;
+  BoundNest fetch;
+  std::shared_ptr<void> memory;
+  Packed kept;
+};
+
+class ProductRunner : public Runner {
+ public:
+  ProductRunner(const schedule::ProductStep& step, CodeLibrary& library)
+      : step_(step),
+        a_(step.a, library),
+        b_(step.b, library),
+        epilogue_(step.epilogue, library),
+        plain_(Arithmetic::F32, step.rows, library),
+        fast_(
+            pays_to_narrow(step) ? fastest_arithmetic(step.product_class, library.target()) : Arithmetic::F32,
+            step.rows, library) {}
+
+  std::size_t repacked_bytes() const override {
+    return (keeps(a_) ? packed_bytes(a_) : 0) + (keeps(b_) ? packed_bytes(b_) : 0);
+  }
+
+  void forget_weights() override {
+    a_.kept = b_.kept = {};
+    a_.memory = b_.memory = nullptr;
+  }
+
+  void run(const Call& call) override {
+    const std::int64_t batch = call.size(step_.batch);
+    rows_ = call.size(step_.rows);
+    columns_ = call.size(step_.columns);
+    depth_ = call.size(step_.depth);
+    if (batch == 0 || rows_ == 0 || columns_ == 0) return;
+    a_.fetch.bind(call);
+    b_.fetch.bind(call);
+    epilogue_.bind(call);
+    const Engine& engine = keeps_failing(call) ? plain_ : fast_;
+    if (call.repacks && &engine == &fast_) keep_weights(call);
+
+    // Each task packs what it reads, unless several would pack the same rows of a large matrix.
+    const Grid grid = partition(call, engine, batch, rows_);
+    constexpr double kWorthSharing = 1 << 22;
+    const bool shares = !kept(a_, engine).words && grid.columns.parts > (engine.is_guarded() ? 1 : 2) &&
+                        work(rows_) > kWorthSharing;
+    if (!shares) return multiply(call, engine, grid, 0, 0, kept(a_, engine));
+    constexpr std::int64_t kMostSharedWords = 40 << 20;
+    const std::int64_t slab_words = engine.chunk_count(depth_) * engine.left_chunk_stride(depth_, kSlabRows);
+    Cut bands{rows_, kSlabRows};
+    bands.parts = ceil_div(bands.units(), std::max<std::int64_t>(kMostSharedWords / slab_words, 1));
+    auto* memory = call.shared.get<float>(bands.longest() / kSlabRows * slab_words);
+    for (std::int64_t matrix = 0; matrix < batch; ++matrix) {
+      for (std::int64_t band = 0; band < bands.parts; ++band) {
+        const Span rows = bands.part(band);
+        const Packed packed = pack_whole(call, engine, a_, matrix, rows, memory);
+        multiply(call, engine, partition(call, engine, 1, rows.size()), matrix, rows.begin, packed);
+      }
+    }
+  }
+
+ private:
+  /// Narrowing an operand costs about as much as multiplying it by a few dozen rows, unless it is done once.
+  static bool pays_to_narrow(const schedule::ProductStep& step) {
+    constexpr std::int64_t kLeast = 32;
+    const auto is_long = [](const ir::Expr& size) { return size.range().high >= kLeast; };
+    return is_long(step.depth) && (step.b.is_constant || is_long(step.rows)) &&
+           (step.a.is_constant || is_long(step.columns));
+  }
+
+  double work(std::int64_t rows) const {
+    return static_cast<double>(rows * columns_) * static_cast<double>(depth_ + 8) / 2;
+  }
+
+  /// Past a few thousand uses of each element, packing it again costs nothing that shows.
+  bool keeps(const Side& side) const {
+    constexpr std::int64_t kManyUses = 4096;
+    return side.operand.is_constant && (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses;
+  }
+
+  std::int64_t chunk_stride(const Engine& engine, const Side& side, std::int64_t depth,
+                            std::int64_t count) const {
+    return &side == &a_ ? engine.left_chunk_stride(depth, count) : engine.right_chunk_stride(depth, count);
+  }
+
+  std::size_t packed_bytes(const Side& side) const {
+    const std::int64_t depth = step_.depth.constant();
+    const std::int64_t count = (&side == &a_ ? step_.rows : step_.columns).constant();
+    return fast_.chunk_count(depth) * chunk_stride(fast_, side, depth, count) * sizeof(float);
+  }
+
+  Packed kept(const Side& side, const Engine& engine) const {
+    return &engine == &fast_ ? side.kept : Packed{};
+  }
+
+  void keep_weights(const Call& call) {
+    for (Side* side : {&a_, &b_}) {
+      if (!keeps(*side) || side->memory) continue;
+      side->memory = allocate(packed_bytes(*side));
+      side->kept = pack_whole(call, fast_, *side, 0, {0, side == &a_ ? rows_ : columns_},
+                              static_cast<float*>(side->memory.get()));
+    }
+  }
+
+  Packed pack_whole(const Call& call, const Engine& engine, const Side& side, std::int64_t matrix, Span span,
+                    float* memory) const {
+    const Packed packed{memory, chunk_stride(engine, side, depth_, span.size()), span.begin};
+    // A multiple of every slab and panel. Tasks run in the order in which the source lies.
+    const std::int64_t piece = side.operand.summed_rows || &side == &b_ ? 192 : kSlabRows;
+    const std::int64_t pieces = ceil_div(span.size(), piece);
+    const std::int64_t chunks = engine.chunk_count(depth_);
+    call.pool.run(pieces * chunks, [&](std::int64_t task, int worker) {
+      const std::int64_t index = side.operand.summed_rows ? task / pieces : task % chunks;
+      const std::int64_t offset = (side.operand.summed_rows ? task % pieces : task / chunks) * piece;
+      const Chunk chunk = engine.chunk(depth_, index);
+      const Span some{span.begin + offset, std::min(span.begin + offset + piece, span.end)};
+      float* start = memory + index * packed.chunk_stride;
+      if (&side == &a_) {
+        engine.pack_left(side.source(matrix), some, chunk, start + offset * engine.row_stride(chunk),
+                         call.scratch[worker]);
+      } else {
+        engine.pack_right(side.source(matrix), some, chunk,
+                          start + offset / engine.panel_columns() * engine.panel_stride(chunk),
+                          call.scratch[worker]);
+      }
+    });
+    return packed;
+  }
+
+  /// Tries a fixed corner of a large product, so that the choice depends on neither threads nor earlier
+  /// calls.
+  bool keeps_failing(const Call& call) const {
+    constexpr double kWorthTrying = 1 << 28;
+    constexpr std::int64_t kStrips = 2;
+    constexpr std::int64_t kPanels = 2;
+    const Block corner{0, {0, kStrips * kTileRows}, {0, kPanels * fast_.panel_columns()}};
+    if (!fast_.is_guarded() || work(rows_) < kWorthTrying || rows_ < corner.rows.end ||
+        columns_ < corner.columns.end)
+      return false;
+    const BlockProduct trial{fast_,   corner,          depth_,  a_.source(0), b_.source(0),
+                             nullptr, call.scratch[0], a_.kept, b_.kept};
+    return 2 * trial.run().count > kStrips * kPanels;
+  }
+
+  Grid partition(const Call& call, const Engine& engine, std::int64_t batch, std::int64_t rows) const {
+    // This bounds each thread's sums, at a few megabytes.
+    constexpr std::int64_t kTallestBlock = 96 * kSlabRows;
+    const Grid fitting{
+        batch,
+        {rows, kSlabRows, ceil_div(rows, kTallestBlock)},
+        {columns_, engine.panel_columns(), ceil_div(columns_, widest_block(engine.panel_columns()))}};
+    // Each cut across the rows packs the right operand again.
+    const double aspect = kept(b_, engine).words ? 4 : 8;
+    return spread(fitting, work(rows) * static_cast<double>(batch), call.pool.size(), aspect);
+  }
+
+  void multiply(const Call& call, const Engine& engine, const Grid& grid, std::int64_t first_matrix,
+                std::int64_t first_row, Packed left) const {
+    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
+      Block block = grid.block(task);
+      block.batch += first_matrix;
+      block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
+      const Source a = a_.source(block.batch);
+      const Source b = b_.source(block.batch);
+      Scratch& scratch = call.scratch[worker];
+      const Failures failures =
+          BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine)}.run();
+      if (failures.count > 0) BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
+    });
+  }
+
+  const schedule::ProductStep& step_;
+  Side a_;
+  Side b_;
+  BoundNest epilogue_;
+  Engine plain_;
+  Engine fast_;
+  std::int64_t rows_ = 0;
+  std::int64_t columns_ = 0;
+  std::int64_t depth_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_runner(const schedule::ProductStep& step, CodeLibrary& library) {
+  if (streams(step)) return make_stream_runner(step, library);
+  return std::make_unique<ProductRunner>(step, library);
+}
+
+}  // namespace tidemill::runtime

@@ -1,0 +1,85 @@
+#include "runtime/cpu/stream_runner.h"
+
+#include <array>
+#include <bit>
+
+#include "runtime/cpu/partition.h"
+
+namespace tidemill::runtime {
+namespace {
+
+using codegen::kStreamColumns;
+
+class StreamRunner : public Runner {
+ public:
+  StreamRunner(const schedule::ProductStep& step, CodeLibrary& library)
+      : step_(step),
+        rows_(step.rows.constant()),
+        a_(step.a.kernel, library),
+        b_(step.b.kernel, library.stream(step.b.kernel.nest, static_cast<int>(rows_))),
+        epilogue_(step.epilogue, library) {}
+
+  void run(const Call& call) override {
+    const std::int64_t batch = call.size(step_.batch);
+    const std::int64_t columns = call.size(step_.columns);
+    const std::int64_t depth = call.size(step_.depth);
+    if (batch == 0 || columns == 0) return;
+    a_.bind(call);
+    b_.bind(call);
+    epilogue_.bind(call);
+    // The odd line keeps the rows in different cache sets.
+    const std::int64_t stride = round_up(depth, 32) + 16;
+    const auto fetch_left = [&](std::int64_t matrix, GrowingBlock& memory) {
+      auto* left = memory.get<float>(rows_ * stride);
+      if (depth > 0) a_({matrix, 0, rows_, 0, depth, left, stride});
+      return left;
+    };
+    float* shared_left = batch == 1 ? fetch_left(0, call.shared) : nullptr;
+    constexpr double kWorkForEachWeight = 8;
+    const double work =
+        kWorkForEachWeight * static_cast<double>(batch * columns) * static_cast<double>(depth);
+    const Grid grid = spread({batch, {rows_, rows_}, {columns, kStreamColumns}}, work, call.pool.size(), 0);
+    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
+      const Block block = grid.block(task);
+      multiply(block, depth, shared_left ? shared_left : fetch_left(block.batch, call.scratch[worker].left),
+               stride);
+    });
+  }
+
+ private:
+  void multiply(const Block& block, std::int64_t depth, float* left, std::int64_t stride) const {
+    // A piece of the left operand stays in the first-level cache while a group of columns passes.
+    constexpr std::int64_t kCachedFloats = 4096;
+    const std::int64_t piece =
+        kCachedFloats / static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows_)));
+    for_pieces(block.columns, kStreamColumns, [&](Span columns) {
+      std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns> sums{};
+      for_pieces({0, depth}, piece, [&](Span part) {
+        b_({block.batch, columns.begin, columns.end, part.begin, part.end, left + part.begin, stride},
+           sums.data());
+      });
+      epilogue_({block.batch, 0, rows_, columns.begin, columns.end, sums.data(), kStreamColumns});
+    });
+  }
+
+  const schedule::ProductStep& step_;
+  std::int64_t rows_;
+  BoundNest a_;
+  BoundKernel<codegen::StreamFunction> b_;
+  BoundNest epilogue_;
+};
+
+}  // namespace
+
+bool streams(const schedule::ProductStep& step) {
+  constexpr int kLeastDepth = 32;
+  return step.rows.is_constant() && step.rows.constant() >= 1 &&
+         step.rows.constant() <= codegen::kMostStreamRows && !step.a.summed_rows && !step.b.summed_rows &&
+         step.depth.range().high >= kLeastDepth;
+}
+
+std::unique_ptr<Runner> make_stream_runner(const schedule::ProductStep& step, CodeLibrary& library) {
+  return std::make_unique<StreamRunner>(step, library);
+}
+
+}  // namespace tidemill::runtime

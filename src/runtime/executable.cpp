@@ -1,0 +1,245 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <numeric>
+
+#include "ir/bind.h"
+#include "passes/pipeline.h"
+#include "runtime/cpu/runner.h"
+#include "runtime/memory_plan.h"
+#include "runtime/read_ahead.h"
+#include "support/error.h"
+#include "support/memory.h"
+
+namespace tidemill::runtime {
+namespace {
+
+using schedule::Buffer;
+using schedule::Step;
+
+/// Packed copies of the weights are kept only if they all fit in this share of the free memory.
+constexpr double kRepackedShare = 0.25;
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  return std::less<>()(a.data(), b.data() + b.bytes()) && std::less<>()(b.data(), a.data() + a.bytes());
+}
+
+}  // namespace
+
+class Executable::State {
+ public:
+  State(const ir::Graph& graph, const CompileOptions& options, const codegen::Target& target)
+      : graph_(passes::optimize(graph, options.precision)),
+        schedule_(schedule::make_schedule(graph_, options.precision)),
+        pool_(ThreadPool::shared(options.threads)),
+        library_(target),
+        scratch_(pool_->size()),
+        addresses_(schedule_.buffers.size()),
+        result_memory_(graph_.results.size()) {
+    for (const Step& step : schedule_.steps) {
+      runners_.push_back(
+          std::visit([&](const auto& work) { return make_runner(work, library_); }, step.work));
+    }
+    library_.build(*pool_, KernelCache(options.cache ? KernelCache::user_folder() : ""));
+  }
+
+  void set_weights(std::vector<Tensor> weights) {
+    const std::scoped_lock lock(mutex_);
+    weights_ = std::move(weights);
+    constants_.clear();
+    is_warm_ = false;
+    for (const auto& runner : runners_) runner->forget_weights();
+  }
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress) {
+    const std::scoped_lock lock(mutex_);
+    const std::vector<std::int64_t> symbols = ir::bind_symbols(graph_, inputs);
+    if (!is_warm_) prepare_weights();
+    if (!plan_ || symbols != planned_symbols_) plan(symbols);
+    const std::vector<Tensor> copies = bind_inputs(inputs);
+    std::vector<Tensor> results = bind_results(symbols);
+    run_steps(symbols, progress);
+    for (const auto& [from, to] : schedule_.copies)
+      copy(addresses_[to], addresses_[from], plan_->bytes[from]);
+    is_warm_ = true;
+    return results;
+  }
+
+  Statistics statistics(std::span<const std::int64_t> symbols) const {
+    double flops = 0;
+    for (const Step& step : schedule_.steps) flops += step.flops(symbols);
+    return {static_cast<int>(schedule_.steps.size()), library_.size(), flops,
+            plan_memory(schedule_, symbols).arena_bytes};
+  }
+
+ private:
+  template <class Body>
+  void for_buffers(Buffer::Kind kind, const Body& body) {
+    for (std::size_t id = 0; id < addresses_.size(); ++id) {
+      if (schedule_.buffers[id].kind == kind) body(id, schedule_.buffers[id]);
+    }
+  }
+
+  /// A kernel may read the first element of an empty tensor and discard it.
+  static void* address_of(const Tensor& tensor) {
+    static std::int64_t nothing = 0;
+    return tensor.size() == 0 ? static_cast<void*>(&nothing) : tensor.data();
+  }
+
+  void prepare_weights() {
+    std::size_t weight_bytes = 0;
+    for_buffers(Buffer::Kind::Weight, [&](std::size_t id, const Buffer& buffer) {
+      const ir::Weight& declared = graph_.weights[buffer.slot];
+      ensure(buffer.slot < std::ssize(weights_) && weights_[buffer.slot].dtype() == declared.dtype &&
+                 weights_[buffer.slot].shape() == declared.shape,
+             "the weights are bound");
+      addresses_[id] = address_of(weights_[buffer.slot]);
+      weight_bytes += weights_[buffer.slot].bytes();
+    });
+    for_buffers(Buffer::Kind::Literal, [&](std::size_t id, const Buffer& buffer) {
+      addresses_[id] = address_of(graph_.literals[buffer.slot]);
+    });
+    constants_.clear();
+    for_buffers(Buffer::Kind::Constant, [&](std::size_t id, const Buffer& buffer) {
+      addresses_[id] = constants_.emplace_back(allocate(buffer.bytes.constant())).get();
+    });
+    std::size_t repacked_bytes = 0;
+    for (const auto& runner : runners_) repacked_bytes += runner->repacked_bytes();
+    const std::size_t free = available_memory();
+    repacks_ = static_cast<double>(repacked_bytes) <= kRepackedShare * static_cast<double>(free);
+    weights_stay_in_memory_ = weight_bytes < free / 4 * 3;
+  }
+
+  void plan(const std::vector<std::int64_t>& symbols) {
+    plan_.reset();
+    MemoryPlan plan = plan_memory(schedule_, symbols);
+    auto* arena = arena_.get<std::byte>(plan.arena_bytes);
+    for_buffers(Buffer::Kind::Temporary,
+                [&](std::size_t id, const Buffer&) { addresses_[id] = arena + plan.offsets[id]; });
+    plan_ = std::move(plan);
+    planned_symbols_ = symbols;
+  }
+
+  /// Returns private copies of the inputs that share memory with one that is overwritten.
+  std::vector<Tensor> bind_inputs(std::span<const Tensor> inputs) {
+    std::vector<Tensor> copies;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      void*& address = addresses_[graph_.inputs[i].value->id];
+      address = address_of(inputs[i]);
+      const auto clobbers = [&](const auto& overwrite) {
+        return overwrite.input != i && overlap(inputs[overwrite.input], inputs[i]);
+      };
+      if (std::ranges::none_of(graph_.overwrites, clobbers)) continue;
+      if (std::ranges::count(graph_.overwrites, i, &ir::Graph::Overwrite::input) > 0) {
+        fail("input {} is overwritten, and shares memory with another that is", graph_.inputs[i].name);
+      }
+      address = copies.emplace_back(inputs[i].dtype(), inputs[i].shape()).data();
+      copy(address, inputs[i].data(), inputs[i].bytes());
+    }
+    return copies;
+  }
+
+  std::vector<Tensor> bind_results(std::span<const std::int64_t> symbols) {
+    std::vector<Tensor> results(graph_.results.size());
+    for_buffers(Buffer::Kind::Result, [&](std::size_t id, const Buffer& buffer) {
+      const ir::Port& port = graph_.results[buffer.slot];
+      results[buffer.slot] = {port.dtype, ir::evaluate(port.shape, symbols),
+                              result_memory_[buffer.slot].get(plan_->bytes[id])};
+      addresses_[id] = results[buffer.slot].data();
+    });
+    return results;
+  }
+
+  /// The large weights that products read whole.
+  std::vector<ReadAhead::Need> streamed_weights() const {
+    constexpr std::size_t kLarge = 1 << 20;
+    std::vector<ReadAhead::Need> needs;
+    for (std::size_t i = 0; i < schedule_.steps.size(); ++i) {
+      const auto* product = std::get_if<schedule::ProductStep>(&schedule_.steps[i].work);
+      if (!product) continue;
+      for (const schedule::Operand* operand : {&product->a, &product->b}) {
+        if (!operand->is_constant) continue;
+        for (const int id : operand->kernel.buffers) {
+          if (plan_->bytes[id] >= kLarge)
+            needs.push_back({i, {static_cast<const std::byte*>(addresses_[id]), plan_->bytes[id]}});
+        }
+      }
+    }
+    return needs;
+  }
+
+  void run_steps(std::span<const std::int64_t> symbols, const Progress& progress) {
+    const std::vector<Step>& steps = schedule_.steps;
+    std::optional<ReadAhead> read_ahead;
+    if (!is_warm_ || !weights_stay_in_memory_) {
+      if (auto needs = streamed_weights(); !needs.empty()) read_ahead.emplace(std::move(needs));
+    }
+    const auto share_of = [&](const Step& step) { return step.flops(symbols) + 1; };
+    const double total =
+        progress ? std::transform_reduce(steps.begin(), steps.end(), 0.0, std::plus(), share_of) : 0;
+    double done = 0;
+    const Call call{addresses_, symbols, *pool_, scratch_, shared_, repacks_};
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const Step& step = steps[i];
+      if (read_ahead) read_ahead->reached(i);
+      if (!(step.once && is_warm_)) runners_[i]->run(call);
+      if (step.node->kind == ir::Kind::Check) {
+        const std::span elements(static_cast<const std::int64_t*>(addresses_[step.output]),
+                                 plan_->bytes[step.output] / sizeof(std::int64_t));
+        ir::run_check(graph_, *step.node, elements, symbols);
+      }
+      if (progress) progress(std::min((done += share_of(step)) / total, 1.0));
+    }
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) const {
+    constexpr std::size_t kPiece = 1 << 20;
+    pool_->run(static_cast<std::int64_t>((bytes + kPiece - 1) / kPiece), [&](std::int64_t piece, int) {
+      const std::size_t offset = piece * kPiece;
+      std::memcpy(static_cast<std::byte*>(to) + offset, static_cast<const std::byte*>(from) + offset,
+                  std::min(kPiece, bytes - offset));
+    });
+  }
+
+  const ir::Graph graph_;
+  const schedule::Schedule schedule_;
+  const std::shared_ptr<ThreadPool> pool_;
+  CodeLibrary library_;
+  std::vector<std::unique_ptr<Runner>> runners_;
+
+  std::mutex mutex_;
+  std::vector<Tensor> weights_;
+  std::vector<std::shared_ptr<void>> constants_;
+  /// Whether a call has finished with these weights.
+  bool is_warm_ = false;
+  bool repacks_ = false;
+  bool weights_stay_in_memory_ = true;
+
+  std::optional<MemoryPlan> plan_;
+  std::vector<std::int64_t> planned_symbols_;
+  GrowingBlock arena_;
+  GrowingBlock shared_;
+  std::vector<Scratch> scratch_;
+  /// By buffer.
+  std::vector<void*> addresses_;
+  std::vector<ResultMemory> result_memory_;
+};
+
+Executable::Executable(const ir::Graph& graph, const CompileOptions& options, const codegen::Target& target)
+    : state_(std::make_unique<State>(graph, options, target)) {}
+
+Executable::~Executable() = default;
+
+void Executable::set_weights(std::vector<Tensor> weights) { state_->set_weights(std::move(weights)); }
+
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Progress& progress) {
+  return state_->run(inputs, progress);
+}
+
+Executable::Statistics Executable::statistics(std::span<const std::int64_t> symbols) const {
+  return state_->statistics(symbols);
+}
+
+}  // namespace tidemill::runtime

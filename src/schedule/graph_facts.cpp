@@ -1,0 +1,68 @@
+#include "schedule/graph_facts.h"
+
+#include <algorithm>
+
+namespace tidemill::schedule {
+
+using ir::Kind;
+using ir::Value;
+
+GraphFacts::GraphFacts(const ir::Graph& graph)
+    : graph(graph),
+      users(graph.nodes().size()),
+      escapes(users.size()),
+      reshapes(users.size()),
+      elements(users.size()) {
+  // A declared minimum such as 2 would make every dynamic axis look negligible.
+  constexpr std::int64_t kLeastPlausible = 64;
+  for (const ir::Symbol& symbol : graph.symbols) {
+    plausible_symbols.push_back(
+        std::clamp(std::max(symbol.typical, kLeastPlausible), symbol.range.low, symbol.range.high));
+  }
+  for (const ir::Port& result : graph.results) escapes[result.value->id] = true;
+  for (const auto& overwrite : graph.overwrites) escapes[overwrite.value->id] = true;
+  const std::vector<bool> live = ir::live_nodes(graph);
+  for (const ir::Node& node : graph.nodes()) {
+    if (!live[node.id]) continue;
+    order.push_back(&node);
+    for (const Value operand : node.operands) users[operand->id].push_back(&node);
+    reshapes[node.id] = ir::is_reshape(&node);
+    elements[node.id] = 1;
+    for (const ir::Expr& size : node.shape) elements[node.id] *= estimate(size);
+  }
+}
+
+double GraphFacts::estimate(const ir::Expr& size) const {
+  return static_cast<double>(std::max<std::int64_t>(size.evaluate(plausible_symbols), 1));
+}
+
+Value GraphFacts::behind_reshapes(Value x) const {
+  while (reshapes[x->id]) x = x->operands[0];
+  return x;
+}
+
+bool is_source(Value x) {
+  return x->kind == Kind::Input || x->kind == Kind::Weight || x->kind == Kind::Literal;
+}
+bool is_product(Value x) { return x->kind == Kind::Contract || x->kind == Kind::Attention; }
+
+bool is_widening(Value x) {
+  if (!x->is(ir::Op::Cast)) return false;
+  const DType from = x->operands[0]->dtype;
+  return from == x->dtype || (is_float(from) == is_float(x->dtype) && size_of(from) < size_of(x->dtype));
+}
+
+bool interleaves(Value concat) {
+  constexpr std::size_t kMostPieces = 4;
+  return concat->operands.size() <= kMostPieces && concat->slot == concat->rank() - 1 &&
+         std::ranges::all_of(concat->operands, [](Value piece) { return piece->shape.back() == 1; });
+}
+
+ir::Index squeezed(ir::Index index, const ir::Shape& shape) {
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) index[i] = 0;
+  }
+  return index;
+}
+
+}  // namespace tidemill::schedule

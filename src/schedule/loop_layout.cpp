@@ -1,0 +1,157 @@
+// Turns a kernel over a tensor's axes into one over rows and columns.
+
+#include "schedule/loop_layout.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tidemill::schedule {
+namespace {
+
+using ir::Atom;
+using ir::Index;
+using ir::Value;
+
+constexpr int kTrialAxis = 63;
+/// The least number of lanes that is worth a vector.
+constexpr int kLanes = 8;
+
+int divisions(const Nest& nest) {
+  int count = 0;
+  nest.for_each_expr([&](const Expr& expr) {
+    expr.for_each_atom(
+        [&](const Atom& atom) { count += atom.kind == Atom::Kind::Div || atom.kind == Atom::Kind::Mod; });
+  });
+  return count;
+}
+
+/// How many of the last axes make one long inner loop, in which offsets still step evenly.
+std::size_t inner_axes(const Nest& nest, std::span<const Expr> axes, bool lengthen_short_loops) {
+  std::size_t count = std::min<std::size_t>(axes.size(), 1);
+  for (const int before = divisions(nest); count < axes.size(); ++count) {
+    const Expr length = ir::element_count(extents_of(axes.last(count)));
+    if (lengthen_short_loops && ir::provably_le(length, kLanes - 1)) continue;
+    Nest trial = nest;
+    merge_axes(trial, axes.last(count + 1), kTrialAxis);
+    if (divisions(trial) > before) break;
+  }
+  return count;
+}
+
+/// Leaves each reduction with an inner axis and at most one outer axis.
+void lay_out_reductions(Nest& nest) {
+  int next_id = kFirstFreeAxis;
+  for (Term& term : nest.terms) {
+    if (term.kind != Term::Kind::Reduce) continue;
+    const Index axes = std::exchange(term.axes, {});
+    const std::span<const Expr> all(axes);
+    const std::size_t inner = inner_axes(nest, all, false);
+    for (const auto run : {all.first(all.size() - inner), all.last(inner)}) {
+      if (run.empty()) continue;
+      term.axes.push_back(Expr::axis(next_id, merge_axes(nest, run, next_id)));
+      ++next_id;
+    }
+  }
+}
+
+/// Whether each reduction that is computed for every column is better off with the lanes to itself.
+bool reductions_want_lanes(const Nest& nest, const GraphFacts& facts) {
+  const std::vector<std::uint64_t> axes = free_axes(nest);
+  const int column_gathers = gathers_along(nest, Expr::axis(kColumn, nest.columns), facts);
+  for (std::size_t i = 0; i < nest.terms.size(); ++i) {
+    const Term& term = nest.terms[i];
+    if (term.kind != Term::Kind::Reduce || (axes[i] >> kColumn & 1) == 0) continue;
+    const Expr& inner = term.axes.back();
+    if (facts.estimate(extent_of(inner)) < kLanes) continue;
+    if (gathers_along(nest, inner, facts) < column_gathers || facts.estimate(nest.columns) < kLanes)
+      return true;
+  }
+  return false;
+}
+
+Expr work_for_each_point(const Nest& nest) {
+  const std::vector<std::uint64_t> axes = free_axes(nest);
+  Expr work = 0;
+  for (std::size_t i = 0; i < nest.terms.size(); ++i) {
+    const Term& term = nest.terms[i];
+    const int cost = term.kind == Term::Kind::Apply ? ir::info(term.op).cost : 2;
+    const bool for_each_column = (axes[i] >> kColumn & 1) != 0 || nest.columns == 1;
+    work = work + (for_each_column ? ir::element_count(extents_of(term.axes)) * cost : cost);
+  }
+  return work;
+}
+
+LoopStep lay_out(Kernel kernel, Index axes, const GraphFacts& facts) {
+  Nest& nest = kernel.nest;
+  std::erase(axes, 0);
+  const std::span<const Expr> all(axes);
+  const std::size_t inner = inner_axes(nest, all, !nest.reduces());
+  nest.columns = merge_axes(nest, all.last(inner), kColumn);
+  nest.rows = merge_axes(nest, all.first(all.size() - inner), kRow);
+  lay_out_reductions(nest);
+  nest.vector_columns = nest.columns != 1 && !reductions_want_lanes(nest, facts);
+
+  LoopStep step;
+  const std::vector<std::uint64_t> free = free_axes(nest);
+  for (std::size_t i = 0; i < nest.terms.size(); ++i) {
+    // Each piece of a row would repeat the row's reduction.
+    if (nest.terms[i].kind == Term::Kind::Reduce && free[i] == 1 << kRow) step.splits_columns = false;
+  }
+  step.transposes = !nest.reduces() && gathers_along(nest, Expr::axis(kColumn, nest.columns), facts) > 0;
+  step.work = work_for_each_point(nest);
+  step.kernel = std::move(kernel);
+  return step;
+}
+
+}  // namespace
+
+Expr merge_axes(Nest& nest, std::span<const Expr> axes, int id) {
+  const ir::Shape shape = extents_of(axes);
+  const Expr extent = ir::element_count(shape);
+  nest.substitute(axes, ir::unflatten(Expr::axis(id, extent), shape));
+  return extent;
+}
+
+int gathers_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
+  const int id = axis_id(axis);
+  return static_cast<int>(std::ranges::count_if(nest.terms, [&](const Term& term) {
+    if (term.kind != Term::Kind::Load) return false;
+    const auto offset_at = [&](std::int64_t lane) {
+      return term.expr.evaluate([&](const Atom& atom) -> std::int64_t {
+        if (atom.kind == Atom::Kind::Symbol) return facts.plausible_symbols[atom.id];
+        // Looked-up indices may be anywhere.
+        if (atom.kind == Atom::Kind::Lookup) return atom.a.uses_axis(id) ? lane * 1000 : 0;
+        return atom.id == id ? lane : 0;
+      });
+    };
+    return std::abs(offset_at(kLanes - 1) - offset_at(0)) >= 2 * kLanes;
+  }));
+}
+
+LoopStep fill_step(const FusionContext& context, Value x, Value target) {
+  Fuser fuser(context);
+  const Index axes = fuser.axes(x->shape);
+  return lay_out(std::move(fuser).store(x, axes, target, ir::flatten(axes, x->shape)), axes, context.facts);
+}
+
+LoopStep update_step(const FusionContext& context, Value scatter) {
+  const Value updates = scatter->operands[1];
+  Fuser fuser(context);
+  const Index axes = fuser.axes(updates->shape);
+  const Expr offset = ir::flatten(scatter->map, scatter->shape).at(axes);
+  LoopStep step = lay_out(std::move(fuser).store(updates, axes, scatter, offset, scatter->accumulates), axes,
+                          context.facts);
+  if (scatter->operands.size() == 2) return step;
+
+  // Looked-up indices may repeat. Columns stay apart if the rest of the offset moves by whole rows.
+  Nest& nest = step.kernel.nest;
+  const Expr rest = nest.store->offset - Expr::axis(kColumn, nest.columns);
+  const bool columns_apart = !rest.uses_axis(kColumn) && rest % nest.columns == 0;
+  step.splits_rows = false;
+  step.splits_columns = columns_apart;
+  step.transposes = false;
+  nest.vector_columns = columns_apart;
+  return step;
+}
+
+}  // namespace tidemill::schedule

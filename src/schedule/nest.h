@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace tidemill::schedule {
+
+using ir::Expr;
+
+/// One scalar operation of a fused expression. Floats narrower than f32 are held in f32.
+struct Term {
+  enum class Kind : std::uint8_t {
+    Constant,  ///< `bits`: an integer, or a double's bits.
+    Position,  ///< `expr`.
+    Load,      ///< The element of type `stored` at offset `expr` of the buffer in `slot`.
+    Sums,      ///< What a product has summed for this row and column.
+    Apply,     ///< `op`. A cast goes from the operand's type to `dtype`.
+    Round,     ///< To the nearest value of `stored`.
+    Guard,     ///< The first operand where `expr >= 0`, else the second. The other must not be read.
+    Reduce,    ///< `op` over `axes`.
+  };
+  Kind kind;
+  DType dtype;
+  DType stored = DType::F32;
+  ir::Op op = ir::Op::Cast;
+  std::vector<int> operands;
+  Expr expr;
+  int slot = 0;
+  std::int64_t bits = 0;
+  std::vector<Expr> axes;
+
+  bool operator==(const Term&) const = default;
+  std::uint64_t hash() const;
+};
+
+/// The axes of every finished nest. Those of reductions follow.
+enum Axis : int { kBatch, kRow, kColumn, kFirstFreeAxis };
+
+/// An expression for each point of a batch of matrices, and where its value goes: the unit of code
+/// generation. It names buffers by slot, so equal layers of a model have equal nests.
+struct Nest {
+  /// Operands come before their users.
+  std::vector<Term> terms;
+  int root = 0;
+  Expr rows = 1;
+  Expr columns = 1;
+
+  /// Without a store, values go to the caller's f32 tile.
+  struct Store {
+    int slot;
+    DType dtype;
+    Expr offset;
+    bool accumulates = false;
+    bool operator==(const Store&) const = default;
+  };
+  std::optional<Store> store;
+
+  /// How a vector's lanes are best laid: along the columns, or else along each reduction.
+  bool vector_columns = true;
+
+  bool operator==(const Nest&) const = default;
+  std::uint64_t hash() const;
+
+  /// Visits each offset, position and condition.
+  void for_each_expr(const std::function<void(const Expr&)>& visit) const;
+  /// Replaces `axes[i]` by `values[i]` everywhere. An axis of extent 1 is a constant, and is passed over.
+  void substitute(std::span<const Expr> axes, std::span<const Expr> values);
+  bool uses(const Expr& axis) const;
+  bool uses_symbols() const;
+  bool reduces() const;
+};
+
+/// The id of an axis, or -1 for one of extent 1.
+int axis_id(const Expr& axis);
+Expr extent_of(const Expr& axis);
+ir::Shape extents_of(std::span<const Expr> axes);
+
+/// For each term, a bit for each axis that it depends on. The nest must be finished.
+std::vector<std::uint64_t> free_axes(const Nest& nest);
+
+/// A nest with the buffer that fills each slot.
+struct Kernel {
+  Nest nest;
+  std::vector<int> buffers;
+
+  int slot_for(int buffer);
+};
+
+}  // namespace tidemill::schedule

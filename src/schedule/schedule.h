@@ -1,0 +1,97 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "schedule/nest.h"
+#include "tidemill/options.h"
+
+namespace tidemill::schedule {
+
+/// Runs a kernel over all its rows and columns.
+struct LoopStep {
+  Kernel kernel;
+  /// A scatter's rows or columns may meet at one place, and then must run in order.
+  bool splits_rows = true;
+  bool splits_columns = true;
+  /// Whether it reads across its rows, and so should run in square blocks.
+  bool transposes = false;
+  /// Roughly the instructions for each point.
+  Expr work = 1;
+};
+
+/// A matrix that a product packs, piece by piece, from a fused expression.
+struct Operand {
+  Kernel kernel;
+  /// The nest's columns are the direction that is contiguous in memory. They are the summed axis, unless
+  /// this is set.
+  bool summed_rows = false;
+  /// Whether it is one matrix, the same in every call.
+  bool is_constant = false;
+};
+
+/// The cheapest arithmetic that the numerics contract allows a product.
+enum class ProductClass : std::uint8_t { F32, BF16, ScaledInt16 };
+
+struct ProductStep {
+  Expr batch, rows, columns, depth;
+  Operand a, b;
+  Kernel epilogue;
+  ProductClass product_class;
+};
+
+struct AttentionStep {
+  Expr batch, queries, keys, depth, width;
+  Operand q, k, v;
+  Kernel scale;
+  std::optional<Kernel> mask;
+  Kernel epilogue;
+  ProductClass product_class;
+  float masked_row;
+};
+
+struct Step {
+  std::variant<LoopStep, ProductStep, AttentionStep> work;
+  ir::Value node;
+  int output;
+  /// Whether the first call's result serves every later call.
+  bool once = false;
+
+  /// Counts products alone.
+  double flops(std::span<const std::int64_t> symbols) const;
+  std::vector<Kernel*> kernels();
+  std::vector<const Kernel*> kernels() const;
+};
+
+struct Buffer {
+  /// Input, Weight, Literal and Result buffers are the graph's, at `slot`.
+  enum class Kind : std::uint8_t { Unused, Input, Weight, Literal, Constant, Temporary, Result };
+  Kind kind = Kind::Unused;
+  int slot = 0;
+  Expr bytes;
+  int first_step = 0;
+  int last_step = 0;
+
+  bool never_changes() const {
+    return kind == Kind::Weight || kind == Kind::Literal || kind == Kind::Constant;
+  }
+};
+
+/// A graph as a sequence of kernels over buffers. It is the same for every size and every device.
+struct Schedule {
+  std::vector<Step> steps;
+  std::vector<Buffer> buffers;
+
+  /// After the steps, in this order: results that are another buffer, then overwritten inputs.
+  struct Copy {
+    int from;
+    int to;
+  };
+  std::vector<Copy> copies;
+};
+
+/// The schedule refers to the graph's nodes.
+Schedule make_schedule(const ir::Graph& graph, Precision precision);
+
+}  // namespace tidemill::schedule
