@@ -17,7 +17,7 @@ Value negate(const Value& x) {
 Value extremum(bool largest, const Value& a, const Value& b, DType dtype) {
   if (!is_float(dtype))
     return intrinsic(std::string(is_signed_integer(dtype) ? "s" : "u") + (largest ? "max" : "min"), {a, b});
-  return select(is_nan(b), b, largest ? larger(b, a) : smaller(b, a));
+  return intrinsic(largest ? "maximum" : "minimum", {a, b});
 }
 
 /// The processor traps on x / 0 and on the least integer / -1, so neither reaches it.

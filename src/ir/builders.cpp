@@ -190,6 +190,11 @@ Value Graph::scatter(Value base, Value updates, Index map, bool accumulates) {
             .map = std::move(map),
             .accumulates = accumulates};
   add_lookup_operands(node);
+  if (accumulates && is_narrow_float(node.dtype) && node.operands.size() > 2) {
+    // Indices may repeat, and sums accumulate in f32.
+    return cast(scatter(cast(base, DType::F32), cast(updates, DType::F32), std::move(node.map), true),
+                node.dtype);
+  }
   return intern(std::move(node));
 }
 

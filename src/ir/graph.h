@@ -44,7 +44,7 @@ enum class Kind : std::uint8_t {
   Contract,
   /// softmax(scale * q[..., m, d] . k[..., n, d] + mask[..., m, n]) . v[..., n, e] gives [..., m, e].
   /// The operands are q, k, v, scale (rank 0) and optionally mask, floats of any types.
-  /// A wholly masked row gives `number`.
+  /// A wholly masked row gives `number`; with no keys at all, it gives 0.
   Attention,
   /// Its i64 operand. The call fails unless every element is from 0 to map[0] - 1 or, with no map, is not 0.
   Check,
@@ -125,6 +125,7 @@ class Graph {
   /// Sets the location of the nodes and requirements that follow.
   void locate(int line, std::string_view source_op);
   void locate(Location location) { location_ = location; }
+  Location location() const { return location_; }
   /// As in "model.mlir:412: torch.aten.mm".
   std::string describe(Location location) const;
   /// A shape with this graph's symbol names.

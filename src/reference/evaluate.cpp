@@ -258,7 +258,7 @@ class Evaluator {
       for (std::int64_t column = 0; column < e; ++column) {
         double sum = 0;
         for (std::int64_t j = 0; j < n; ++j) sum += scores[j] * v[((first_key + j) * e) + column];
-        store(out, (row * e) + column, is_visible ? sum : node.number);
+        store(out, (row * e) + column, is_visible || n == 0 ? sum : node.number);
       }
     }
   }

@@ -24,6 +24,7 @@ struct KernelBudget {
   int nodes_left = kMostKernelNodes;
   /// A product's operands and epilogue run on pieces of rows, so they take no reductions.
   int reductions_left = 0;
+  bool reduces = false;
 };
 
 /// A loop, inside its parent. A value that does not depend on its axes is computed outside it.
@@ -101,9 +102,16 @@ class Placer {
       return times > kAboutOnce || uses.size() > 1 || !can_host_reduction(x, uses[0]);
     if (uses.size() > kMostUses && x->kind == Kind::Elementwise && !costs_.is_cheap(x, times)) return true;
     if (times <= kAboutOnce || costs_.is_cheap(x, times)) return false;
+    if (are_passes_over_one_row(uses, times) && costs_.is_cheap_in_cache(x, times)) return false;
     // Behind a broadcast or a permutation lies a node that is no larger.
     return x->kind != Kind::Reindex || x->padded ||
            facts_.elements[x->operands[0]->id] > facts_.elements[x->id];
+  }
+
+  static bool are_passes_over_one_row(const std::vector<Use>& uses, double times) {
+    const KernelBudget* kernel = uses[0].kernel;
+    return kernel->reduces && times <= static_cast<double>(uses.size()) &&
+           std::ranges::all_of(uses, [&](const Use& use) { return use.kernel == kernel; });
   }
 
   bool overgrows(Value x, const Use& use) const {
@@ -157,6 +165,7 @@ class Placer {
       }
     } else if (x->kind == Kind::Reduce) {
       --use.kernel->reductions_left;
+      use.kernel->reduces = true;
       Index source = index;
       const Index summed = fresh_axes(std::span(x->operands[0]->shape).last(x->slot));
       source.insert(source.end(), summed.begin(), summed.end());

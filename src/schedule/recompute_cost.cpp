@@ -52,6 +52,12 @@ bool RecomputeCosts::is_cheap(Value x, double times) const {
   return large_reads <= 1 && cost.instructions * times <= kTripThroughMemory;
 }
 
+bool RecomputeCosts::is_cheap_in_cache(Value x, double times) const {
+  // Enough for a softmax's exponential.
+  constexpr int kBudget = 40;
+  return costs_[x->id].instructions * (times - 1) <= kBudget;
+}
+
 RecomputeCost RecomputeCosts::cost_as_operand(Value x, Value user) const {
   const double spread = facts_.elements[user->id] / facts_.elements[x->id];
   const auto users = static_cast<double>(facts_.users[x->id].size());

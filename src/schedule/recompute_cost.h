@@ -18,6 +18,8 @@ class RecomputeCosts {
 
   /// Whether computing each element `times` over is better than storing it.
   bool is_cheap(ir::Value x, double times) const;
+  /// The same, where all that it reads is in the first-level cache after the first time.
+  bool is_cheap_in_cache(ir::Value x, double times) const;
 
  private:
   RecomputeCost cost_of(ir::Value x) const;

@@ -1,0 +1,116 @@
+// Seeded random graphs on small integers held in floats, so that every order of summing gives the same bits.
+
+#include <algorithm>
+#include <cstdlib>
+#include <random>
+
+#include "kernels/harness.h"
+#include "ops/indexing.h"
+#include "ops/products.h"
+#include "ops/reductions.h"
+
+namespace tidemill::testing {
+namespace {
+
+using enum DType;
+using ir::Expr;
+
+class Generator {
+ public:
+  Generator(Program& program, int seed) : p_(program), random_(seed), length_(p_.size() + 1) {
+    pool_.push_back(p_.input(F32, {3, length_, 8}));
+    pool_.push_back(cast(p_.input(F16, {length_, 17}), F32));
+    pool_.push_back(cast(p_.weight(random_tensor(I8, {32, 6}, seed, 3)), F32));
+    indices_ = p_.input(I64, {5});
+    for (int i = 0; i < 14; ++i) {
+      const Array x = next(pick());
+      // Larger tensors would only slow the reference evaluator.
+      if (ir::element_count(x.shape()).evaluate(std::array<std::int64_t, 1>{20}) < 20000 && x.rank() > 0 &&
+          x.rank() < 6)
+        pool_.push_back(x);
+    }
+    p_.result(pool_.back());
+    p_.result(pick());
+    p_.result(pick());
+    if (below(2) == 0) p_.graph.overwrite(0, update(pool_[0]).value());
+  }
+
+ private:
+  int below(std::size_t limit) { return static_cast<int>(random_() % limit); }
+  Array pick() { return pool_[std::max(below(pool_.size()), below(pool_.size()))]; }
+  static Array bounded(Array x) { return clamp(x, -9, 9); }
+
+  Array like(Array x) {
+    std::vector<Array> found{x};
+    std::ranges::copy_if(pool_, std::back_inserter(found),
+                         [&](Array other) { return other.shape() == x.shape(); });
+    const Array chosen = found[below(found.size())];
+    return below(3) == 0 ? flip(chosen, {below(x.rank())}) : chosen;
+  }
+
+  ops::Selection selection(Array x, int axis) {
+    return select_slices(x, axis, floored_remainder(indices_, ops::positions(p_.graph, I64, x.size(axis))),
+                         ops::Negative::Refused);
+  }
+
+  Array update(Array x) {
+    const ops::Selection chosen = selection(x, below(x.rank()));
+    const Array updates = gather(like(x), chosen) + 1;
+    return scatter(x, chosen, updates, below(2) == 0);
+  }
+
+  Array next(Array x) {
+    const int axis = below(x.rank());
+    const Array other = like(x);
+    switch (below(16)) {
+      case 0: return bounded(x * other);
+      case 1: return where(less(x, other), x + 1, other);
+      case 2: return transpose(x, axis, below(x.rank()));
+      case 3: return merge_axes(x, axis, std::min(axis + 1, x.rank() - 1));
+      case 4:
+        return x.size(axis) % 2 == 0 ? split_axis(x, axis, {x.size(axis) / 2, 2}) : unsqueeze(x, {axis});
+      case 5: return slice(x, axis, {0, ceil_div(x.size(axis), 2), 2});
+      case 6: return ops::concat({x, slice(other, axis, {0, 1}), -x}, axis);
+      case 7: return ops::stack({x, other}, below(x.rank() + 1));
+      case 8: return pad(x, std::array<ops::Padding, 1>{{{below(10), 2}}}, 3.0);
+      case 9: return bounded(sum(x, {{axis}, below(2) == 0}));
+      case 10: return bounded(x - reduce(ir::Op::Max, other, {{axis}}, F32));
+      case 11: return x.rank() < 2 ? x : bounded(contract(x, other, F32));
+      case 12: return gather(x, selection(x, axis));
+      case 13: return bounded(update(x));
+      case 14: return replace_slice(x, axis, {0, 1}, slice(other, axis, {x.size(axis) - 1, 1}));
+      default: return cast(cast(x, std::array{BF16, F8E4M3FN, I16}[below(3)]), F32);
+    }
+  }
+
+  Program& p_;
+  std::mt19937 random_;
+  Expr length_;
+  Array indices_;
+  std::vector<Array> pool_;
+};
+
+Tensor small_integers(DType dtype, const Sizes& shape, int seed) {
+  const Tensor integers = random_tensor(I8, shape, seed, 3);
+  Tensor tensor(dtype, shape);
+  for (std::int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, integers.get(i));
+  return tensor;
+}
+
+TEST(RandomGraphs, AgreeWithTheReference) {
+  const char* asked = std::getenv("TIDEMILL_RANDOM_GRAPHS");
+  for (int seed = 0; seed < (asked ? std::stoi(asked) : 120); ++seed) {
+    Program p(targets()[seed % 8 < 3 ? seed % 8 : 0], Precision::Default, 1 + seed % 3);
+    const Generator generator(p, seed);
+    for (const std::int64_t length : {1, 8, 21}) {
+      // The tolerance only lets zeros differ in sign.
+      ASSERT_TRUE(p.agrees({small_integers(F32, {3, length, 8}, seed),
+                            small_integers(F16, {length, 17}, seed), random_tensor(I64, {5}, seed, 40)},
+                           1e-30))
+          << "seed " << seed;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tidemill::testing
