@@ -33,6 +33,10 @@ enum class DType : std::uint8_t {
   C128,
 };
 
+constexpr bool is_float(DType t) { return t >= DType::F8E4M3FN && t <= DType::F64; }
+constexpr bool is_complex(DType t) { return t == DType::C64 || t == DType::C128; }
+constexpr bool is_integer(DType t) { return t >= DType::I8 && t <= DType::U32; }
+
 std::size_t size_of(DType dtype);
 /// The spelling in messages and on the command line: `i1`, `i32`, `ui8`, `f8E4M3FN`, `bf16`, `cf64`.
 std::string_view name_of(DType dtype);

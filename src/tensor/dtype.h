@@ -6,12 +6,9 @@
 
 namespace tidemill {
 
-constexpr bool is_float(DType t) { return t >= DType::F8E4M3FN && t <= DType::F64; }
 constexpr bool is_fp8(DType t) { return t >= DType::F8E4M3FN && t <= DType::F8E5M2FNUZ; }
 constexpr bool is_half(DType t) { return t == DType::F16 || t == DType::BF16; }
 constexpr bool is_narrow_float(DType t) { return is_fp8(t) || is_half(t); }
-constexpr bool is_complex(DType t) { return t == DType::C64 || t == DType::C128; }
-constexpr bool is_integer(DType t) { return t >= DType::I8 && t <= DType::U32; }
 constexpr bool is_signed_integer(DType t) { return t >= DType::I8 && t <= DType::I64; }
 
 /// The type of a complex number's two parts. Any other type is its own part.

@@ -1,0 +1,62 @@
+#include "tidemill/check.h"
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include "api/problems.h"
+
+namespace tidemill {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A folder is a whole model, so that its weights must be in it. A lone text may have come without them.
+bool comes_with_weights(const Model& model, const Function& function) {
+  std::error_code ignored;
+  return fs::is_directory(model.path(), ignored) ||
+         std::ranges::any_of(function.signature().weights,
+                             [&](const WeightInfo& weight) { return fs::exists(weight.file, ignored); });
+}
+
+std::vector<std::string> distinct_lines(const std::vector<std::string>& messages) {
+  std::vector<std::string> lines;
+  std::set<std::string> seen;
+  for (const std::string& message : messages) {
+    std::istringstream stream(message);
+    for (std::string line; std::getline(stream, line);) {
+      if (seen.insert(line).second) lines.push_back(line);
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+CheckReport check(const Model& model, const Weights& weights, const CompileOptions& options) {
+  Problems problems;
+  std::vector<std::string> remarks;
+  std::vector<WeightInfo> read;
+  const std::vector<std::string> names = model.function_names();
+  std::size_t lowered = 0;
+  for (const std::string& name : names) {
+    problems.attempt([&] {
+      Function function = model.function(name);
+      ++lowered;
+      const std::vector<WeightInfo>& needed = function.signature().weights;
+      read.insert(read.end(), needed.begin(), needed.end());
+      remarks.insert(remarks.end(), function.repairs().begin(), function.repairs().end());
+      if (!weights.empty() || comes_with_weights(model, function)) {
+        problems.attempt([&] { function.bind(weights); });
+      } else if (!needed.empty()) {
+        remarks.emplace_back("note: the program reads weights, but none were given to check");
+      }
+      function.compile(options);
+    });
+  }
+  // What a function that failed would have read is unknown.
+  if (lowered == names.size()) std::ranges::move(weights.review(read), std::back_inserter(remarks));
+  return {distinct_lines(problems.lines()), distinct_lines(remarks)};
+}
+
+}  // namespace tidemill

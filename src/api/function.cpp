@@ -1,0 +1,63 @@
+#include <utility>
+
+#include "api/binding.h"
+#include "api/function_state.h"
+#include "api/signature.h"
+#include "api/weight_store.h"
+
+namespace tidemill {
+
+Function::State::State(std::string name, frontend::Lowered lowered)
+    : name(std::move(name)), lowered(std::move(lowered)), signature(signature_of(this->lowered.graph)) {}
+
+runtime::Executable& Function::State::executable() {
+  if (!compiled) compiled = std::make_unique<runtime::Executable>(lowered.graph, CompileOptions());
+  return *compiled;
+}
+
+Function::Function(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Function::Function(Function&&) noexcept = default;
+Function& Function::operator=(Function&&) noexcept = default;
+Function::~Function() = default;
+
+const std::string& Function::name() const { return state_->name; }
+
+const Signature& Function::signature() const { return state_->signature; }
+
+const std::vector<std::string>& Function::repairs() const { return state_->lowered.repairs; }
+
+void Function::compile(const CompileOptions& options) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->compiled = std::make_unique<runtime::Executable>(state_->lowered.graph, options);
+  state_->weights_are_loaded = false;
+}
+
+Cost Function::cost() const {
+  const std::scoped_lock lock(state_->mutex);
+  const auto statistics = state_->executable().statistics(typical_symbols(state_->lowered.graph));
+  return {statistics.flops, statistics.arena_bytes, statistics.steps, statistics.kernels};
+}
+
+int Function::bind(const Weights& weights, Missing missing) {
+  BoundWeights bound = bind_weights(state_->lowered.graph, *weights.store_, missing);
+  const std::scoped_lock lock(state_->mutex);
+  state_->weights = std::move(bound.tensors);
+  state_->weights_are_loaded = false;
+  return bound.made_up;
+}
+
+std::vector<Tensor> Function::arrange_inputs(std::span<const NamedTensor> given, Missing missing) const {
+  const std::scoped_lock lock(state_->mutex);
+  return bind_inputs(state_->lowered.graph, given, state_->weights.value_or(std::vector<Tensor>()), missing);
+}
+
+std::vector<Tensor> Function::operator()(std::span<const Tensor> inputs, const Progress& progress) const {
+  State& state = *state_;
+  const std::scoped_lock lock(state.mutex);
+  if (!state.weights) state.weights = bind_weights(state.lowered.graph, {}, Missing::Refuse).tensors;
+  if (!state.weights_are_loaded) state.executable().set_weights(*state.weights);
+  state.weights_are_loaded = true;
+  return state.executable().run(inputs, progress);
+}
+
+}  // namespace tidemill

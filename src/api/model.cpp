@@ -1,0 +1,53 @@
+#include "tidemill/model.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "api/function_state.h"
+#include "support/error.h"
+
+namespace tidemill {
+
+struct Model::State {
+  std::filesystem::path path;
+  LoadOptions options;
+  std::unique_ptr<frontend::Program> program;
+
+  std::string resolve(const std::string& name) const {
+    const std::vector<std::string> names = program->functions();
+    if (name.empty() && names.size() == 1) return names.front();
+    if (name.empty()) fail("{}: name one of its functions: {}", path.string(), fmt::join(names, ", "));
+    if (std::ranges::count(names, name) == 0) {
+      fail("{}: there is no function {}, only {}", path.string(), name, fmt::join(names, ", "));
+    }
+    return name;
+  }
+};
+
+Model::Model(const std::filesystem::path& path, const LoadOptions& options)
+    : state_(std::make_shared<State>(State{path, options, frontend::read_program(path)})) {
+  if (function_names().empty()) fail("{}: the program has no function to call", path.string());
+}
+
+const std::filesystem::path& Model::path() const { return state_->path; }
+
+std::string Model::format() const { return state_->program->format(); }
+
+std::vector<std::string> Model::function_names() const { return state_->program->functions(); }
+
+std::vector<std::pair<std::string, int>> Model::op_counts(const std::string& function) const {
+  return state_->program->op_counts(state_->resolve(function));
+}
+
+Function Model::function(const std::string& name) const {
+  const std::string resolved = state_->resolve(name);
+  frontend::Lowered lowered = state_->program->lower(resolved);
+  if (state_->options.strict && !lowered.repairs.empty()) {
+    fail("{}\n{}: {} needs repairs, which strict mode refuses", fmt::join(lowered.repairs, "\n"),
+         path().string(), resolved);
+  }
+  return Function(std::make_unique<Function::State>(resolved, std::move(lowered)));
+}
+
+}  // namespace tidemill

@@ -1,0 +1,122 @@
+#include "options.h"
+
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "commands.h"
+#include "terminal.h"
+
+namespace tidemill::cli {
+namespace {
+
+/// Takes one value each time, so that it cannot swallow MODEL.
+CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& values, const char* form,
+                          const char* help) {
+  return app.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+CLI::App& add_command(CLI::App& app, Options& options, const char* name, const char* help,
+                      Status (*function)(const Options&)) {
+  static const std::map<std::string, Precision> precisions{{"wide", Precision::Wide},
+                                                           {"exact", Precision::Exact},
+                                                           {"default", Precision::Default},
+                                                           {"fast", Precision::Fast}};
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.callback([&options, function] { options.command = function; });
+  command.add_option("MODEL", options.model, "Torch-MLIR text, Core ML MIL text or an .mlmodelc folder")
+      ->required()
+      ->type_name("");
+  command
+      .add_option("--threads", options.compile.threads, "Default: every processor that the process may use")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+  command
+      .add_option_function<std::string>(
+          "--precision", [&](const std::string& word) { options.compile.precision = precisions.at(word); },
+          "How narrow floats are rounded and products are summed")
+      ->type_name("")
+      ->check(CLI::IsMember(precisions));
+  command.add_flag("--strict", options.load.strict, "Refuse a program that needs a repair");
+  command.add_flag_callback(
+      "--no-cache", [&] { options.compile.cache = false; }, "Neither read nor write the kernel cache");
+  return command;
+}
+
+void add_function(CLI::App& command, Options& options) {
+  command.add_option("--function", options.function, "Which function, if there are several")
+      ->type_name("NAME");
+}
+
+void add_weights(CLI::App& command, Options& options) {
+  add_repeated(command, "--weights", options.weights, "[SCOPE=]FILE",
+               "A safetensors file or a Core ML weight.bin");
+}
+
+void add_json(CLI::App& command, Options& options) { command.add_flag("--json", options.json, "Print JSON"); }
+
+void add_call(CLI::App& command, Options& options) {
+  add_function(command, options);
+  add_weights(command, options);
+  auto* inputs = command.add_option("--inputs", options.inputs_file, "A safetensors file of named inputs")
+                     ->type_name("FILE");
+  add_repeated(command, "--input", options.inputs, "[NAME=]VALUE",
+               "One input: @x.npy, 2x2xf32=@x.bin, '2x2xi32=1 2 3 4' or 3.5")
+      ->excludes(inputs);
+  command.add_flag("--random", options.random, "Make up the weights and inputs that are not given");
+  auto* outputs = command.add_option("--outputs", options.outputs_file, "A safetensors file for all results")
+                      ->type_name("FILE");
+  add_repeated(command, "--output", options.outputs, "FILE",
+               "One result: x.npy, x.safetensors, raw bytes, - to print, '' to drop")
+      ->excludes(outputs);
+  auto* expect =
+      command.add_option("--expect", options.expect_file, "Compare the results with those in a file")
+          ->type_name("FILE");
+  command.add_option("--min-snr", options.min_snr_db, "The signal-to-noise ratio that --expect demands")
+      ->type_name("DB")
+      ->needs(expect);
+}
+
+}  // namespace
+
+std::variant<Options, Status> parse_options(int argc, const char* const* argv) {
+  Options options;
+  CLI::App app("Runs Torch-MLIR and Core ML programs as they are.", "tidemill");
+  app.set_version_flag("--version", "tidemill " + std::string(version()));
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(42);
+
+  add_call(add_command(app, options, "run", "Call a function", run_command), options);
+
+  CLI::App& bench = add_command(app, options, "bench", "Time compilation and calls", bench_command);
+  add_call(bench, options);
+  bench
+      .add_option("--repeat", options.repeat,
+                  "Calls after the first. Default: at least 3, and a second's worth")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1000000).description(""));
+  add_json(bench, options);
+
+  CLI::App& inspect =
+      add_command(app, options, "inspect", "Show signatures, weights, ops and costs", inspect_command);
+  add_function(inspect, options);
+  add_json(inspect, options);
+
+  add_weights(
+      add_command(app, options, "check", "List every problem with a model and its weights", check_command),
+      options);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return Status::Success;
+  } catch (const CLI::ParseError& error) {
+    remark("{}\nRun with --help for more information.", error.what());
+    return Status::WrongUsage;
+  }
+  if (options.command != nullptr) return options;
+  remark("{}", app.help());
+  return Status::WrongUsage;
+}
+
+}  // namespace tidemill::cli
