@@ -1,0 +1,33 @@
+#pragma once
+
+#include "frontend/coreml/call.h"
+
+/// MIL ops, as coremltools defines them.
+namespace tidemill::frontend::coreml {
+
+using Results = std::vector<Array>;
+
+/// How an op is lowered.
+struct Rule {
+  /// `Lower` is a lambda without captures, which gives one result or several.
+  template <class Lower>
+    requires std::is_class_v<Lower>
+  Rule(std::string_view name, Lower) : Rule(name, +[](const Call& call) { return Results{Lower()(call)}; }) {}
+  Rule(std::string_view name, Results (*lower)(const Call&)) : name(name), lower(lower) {}
+
+  std::string_view name;
+  Results (*lower)(const Call&);
+};
+
+using Rules = std::vector<Rule>;
+
+/// Null if the op is not supported.
+const Rule* find_rule(std::string_view op);
+
+// One file each.
+Rules elementwise_rules();
+Rules product_rules();
+Rules reduction_rules();
+Rules tensor_rules();
+
+}  // namespace tidemill::frontend::coreml

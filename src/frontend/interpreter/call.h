@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+
+#include "frontend/interpreter/datum.h"
+#include "frontend/mlir/syntax.h"
+
+namespace tidemill::frontend {
+
+class Interpreter;
+
+/// One op with its operands, as its rule sees it. Each accessor fails on an operand of another kind.
+class Call {
+ public:
+  Call(Interpreter& interpreter, const mlir::Operation& op, std::span<const Datum> operands)
+      : interpreter_(interpreter), op_(op), operands_(operands) {}
+
+  Interpreter& interpreter() const { return interpreter_; }
+  ir::Graph& graph() const;
+  const mlir::Operation& op() const { return op_; }
+  std::span<const Datum> operands() const { return operands_; }
+  int count() const { return static_cast<int>(operands_.size()); }
+
+  /// Operands past the last count as None, because older versions of an op have fewer.
+  const Datum& operator[](int i) const;
+  bool has(int i) const { return !(*this)[i].get_if<None>(); }
+
+  Array tensor(int i) const;
+  /// Absent for None.
+  Array optional_tensor(int i) const { return has(i) ? tensor(i) : Array(); }
+  const Complex& complex(int i) const;
+  const std::shared_ptr<Variable>& variable(int i) const;
+  /// An integer, which may depend on the inputs' sizes.
+  Expr size(int i) const;
+  std::optional<Expr> optional_size(int i) const { return has(i) ? std::optional(size(i)) : std::nullopt; }
+  /// An integer that may not.
+  std::int64_t integer(int i) const;
+  double real(int i) const;
+  bool flag(int i) const;
+  std::string_view text(int i) const;
+
+  const List& list(int i) const;
+  Shape sizes(int i) const;
+  std::vector<std::int64_t> integers(int i) const;
+  std::vector<Array> tensors(int i) const;
+  std::vector<Array> optional_tensors(int i) const;
+
+  /// Fails if the syntax leaves it out.
+  const mlir::Type& result_type(int result = 0) const;
+  /// A result's element type, where it is declared, real and supported.
+  std::optional<DType> declared_dtype(int result = 0) const;
+
+ private:
+  Interpreter& interpreter_;
+  const mlir::Operation& op_;
+  std::span<const Datum> operands_;
+};
+
+}  // namespace tidemill::frontend

@@ -1,0 +1,86 @@
+#include "frontend/interpreter/rule.h"
+
+#include <algorithm>
+
+#include "ops/arithmetic.h"
+#include "support/error.h"
+
+namespace tidemill::frontend {
+namespace {
+
+bool holds_complex(const Datum& datum) {
+  const List* list = datum.get_if<List>();
+  return list ? std::ranges::any_of(*list, holds_complex) : datum.get_if<Complex>() != nullptr;
+}
+
+/// One part of each complex tensor. Beside them, a float tensor is real, and an integer tensor is an index.
+List parts_of(std::span<const Datum> data, Array Complex::* part) {
+  List parts(data.begin(), data.end());
+  for (Datum& datum : parts) {
+    if (const Complex* z = datum.get_if<Complex>()) {
+      datum = Array(z->*part);
+    } else if (const List* list = datum.get_if<List>()) {
+      datum = parts_of(*list, part);
+    } else if (const Array* x = datum.get_if<Array>();
+               x && is_float(x->dtype()) && part == &Complex::imaginary) {
+      datum = ops::full(x->graph(), x->dtype(), 0.0, x->shape());
+    }
+  }
+  return parts;
+}
+
+Datum join_parts(const Datum& real, const Datum& imaginary) {
+  if (const Array* x = real.get_if<Array>()) return Complex{*x, std::get<Array>(imaginary)};
+  List joined = std::get<List>(real);
+  for (std::size_t i = 0; i < joined.size(); ++i)
+    joined[i] = join_parts(joined[i], std::get<List>(imaginary)[i]);
+  return joined;
+}
+
+}  // namespace
+
+Datum RuleTable::Entry::apply(const Call& call) const {
+  if (call.count() < arity.min || call.count() > arity.max) {
+    fail("expected {} operands, not {}", std::clamp(call.count(), arity.min, arity.max), call.count());
+  }
+  if ((!per_part && !lower_complex) || std::ranges::none_of(call.operands(), holds_complex))
+    return lower(call);
+  if (lower_complex) return lower_complex(call);
+  const auto lower_part = [&](Array Complex::* part) {
+    return lower({call.interpreter(), call.op(), parts_of(call.operands(), part)});
+  };
+  const Datum real = lower_part(&Complex::real);
+  return join_parts(real, lower_part(&Complex::imaginary));
+}
+
+void RuleTable::add(const Rules& rules, OnComplex on_complex) {
+  for (const Rule& rule : rules) {
+    for (Scanner names(rule.names); !names.at_end();) {
+      const std::string_view name = names.word();
+      if (on_complex == OnComplex::Overrides) {
+        entries_.at(name).lower_complex = rule.lower;
+      } else {
+        const Entry entry{rule.arity, rule.lower, on_complex == OnComplex::RunsPerPart};
+        ensure(entries_.emplace(name, entry).second, "an op has one rule");
+      }
+    }
+  }
+}
+
+const RuleTable::Entry* RuleTable::find(const mlir::Operation& op) const {
+  std::string_view name = display_name(op);
+  // `valsem` and `pseudo` once marked in-place ops that had been given value semantics.
+  for (const std::string_view prefix : {"torch.", "valsem.", "pseudo."}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  if (name.ends_with(".default")) name = name.substr(0, name.rfind('.'));
+  const auto found = entries_.find(name);
+  return op.parsed && found != entries_.end() ? &found->second : nullptr;
+}
+
+std::string_view display_name(const mlir::Operation& op) {
+  const mlir::Attribute* name = op.name == "torch.operator" ? op.find("name") : nullptr;
+  return name ? name->text : op.name;
+}
+
+}  // namespace tidemill::frontend

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <limits>
+#include <unordered_map>
+
+#include "frontend/interpreter/call.h"
+
+namespace tidemill::frontend {
+
+/// How many operands an op takes. A rule must account for every one.
+struct Arity {
+  Arity(int count) : min(count), max(count) {}  // NOLINT(google-explicit-constructor)
+  Arity(int min, int max) : min(min), max(max) {}
+  int min;
+  int max;
+};
+
+inline const Arity kAnyArity{0, std::numeric_limits<int>::max()};
+
+using Lowering = Datum (*)(const Call&);
+
+/// How an op is lowered.
+struct Rule {
+  /// `names` are separated by spaces, and lack the prefix `torch.`. `Lower` is a lambda without captures.
+  template <class Lower>
+    requires std::is_class_v<Lower>
+  Rule(std::string_view names, Arity arity, Lower)
+      : Rule(names, arity, +[](const Call& call) -> Datum { return Lower()(call); }) {}
+  Rule(std::string_view names, Arity arity, Lowering lower) : names(names), arity(arity), lower(lower) {}
+
+  std::string_view names;
+  Arity arity;
+  Lowering lower;
+};
+
+using Rules = std::vector<Rule>;
+
+/// What a family of rules does with complex tensors.
+enum class OnComplex : std::uint8_t {
+  /// It sees them as they are, and refuses those that it does not expect.
+  Passes,
+  /// It only moves elements, so it runs once for the real parts and once for the imaginary ones.
+  RunsPerPart,
+  /// It takes over from the rules of the same names.
+  Overrides,
+};
+
+class RuleTable {
+ public:
+  struct Entry {
+    Arity arity;
+    Lowering lower;
+    bool per_part;
+    Lowering lower_complex = nullptr;
+
+    Datum apply(const Call& call) const;
+  };
+
+  void add(const Rules& rules, OnComplex on_complex = OnComplex::Passes);
+  /// Null if the op is not supported.
+  const Entry* find(const mlir::Operation& op) const;
+
+ private:
+  std::unordered_map<std::string_view, Entry> entries_;
+};
+
+/// The name that messages use: the op's own, or the one that a `torch.operator` stands for.
+std::string_view display_name(const mlir::Operation& op);
+
+}  // namespace tidemill::frontend

@@ -1,0 +1,93 @@
+#include "frontend/interpreter/symbols.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace tidemill::frontend {
+namespace {
+
+/// Runs `read`, putting the op's place before any Error.
+template <class Read>
+void reading(const mlir::Module& module, const mlir::Operation& op, Read read) {
+  try {
+    read();
+  } catch (const Error& error) {
+    fail("{}:{}: {}: {}", module.source.file, op.line, op.name, error.what());
+  }
+}
+
+}  // namespace
+
+SymbolTable::SymbolTable(const mlir::Module& module) : module_(module) {
+  for (const mlir::Operation& op : module.operations) add(op);
+  if (!public_functions_.empty()) return;
+  Census census;
+  for (const mlir::Operation* op : others_) census.add(op->name, op->line, false);
+  census.require_supported(module.source.file);
+  fail("{}:{}: the program has no public function", module.source.file, module.source.first_line);
+}
+
+void SymbolTable::add(const mlir::Operation& op) {
+  if (mlir::is_module(op.name)) {
+    for (const mlir::Region& region : op.regions) {
+      for (const mlir::Operation& inner : region.operations) add(inner);
+    }
+  } else if (mlir::is_function(op.name)) {
+    reading(module_, op, [&] { add_function(op); });
+  } else if (op.name == "util.global") {
+    reading(module_, op, [&] {
+      const std::string_view name = op.attribute("sym_name").string();
+      if (!globals_.emplace(name, &op).second) fail("@{} is defined twice", name);
+    });
+  } else {
+    others_.push_back(&op);
+  }
+}
+
+void SymbolTable::add_function(const mlir::Operation& op) {
+  if (op.regions.empty()) return;
+  const mlir::Region& body = op.regions[0];
+  const mlir::Attribute* visibility = op.find("sym_visibility");
+  const bool is_public = !visibility || visibility->text == "public";
+  if (!is_public && body.operations.empty()) return;
+
+  const std::string_view name = op.attribute("sym_name").string();
+  const mlir::Type* type = op.attribute(op.find("type") ? "type" : "function_type").type;
+  if (!type || type->kind != mlir::Type::Kind::Function ||
+      type->inputs.size() != body.argument_types.size()) {
+    fail("the type of @{} does not match its arguments", name);
+  }
+  if (body.operations.empty() || !is_return(body.operations.back().name))
+    fail("@{} does not end in a return", name);
+  if (!functions_.emplace(name, Function{op, name, *type, body}).second) fail("@{} is defined twice", name);
+  if (is_public) public_functions_.push_back(name);
+}
+
+const Function* SymbolTable::function(std::string_view name) const {
+  const auto found = functions_.find(name);
+  return found == functions_.end() ? nullptr : &found->second;
+}
+
+const mlir::Operation* SymbolTable::global(std::string_view name) const {
+  const auto found = globals_.find(name);
+  return found == globals_.end() ? nullptr : found->second;
+}
+
+Census SymbolTable::census(const Function& entry, const RuleTable& rules) const {
+  Census census;
+  for (const mlir::Operation* op : others_) census.add(op->name, op->line, false);
+  std::vector<const Function*> reached{&entry};
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    const std::vector<mlir::Operation>& body = reached[next]->body.operations;
+    for (const mlir::Operation& op : std::span(body).first(body.size() - 1)) {
+      census.add(display_name(op), op.line, rules.find(op) != nullptr);
+      const mlir::Attribute* name = is_call(op.name) ? op.find("callee") : nullptr;
+      const Function* callee = name ? function(name->text) : nullptr;
+      if (callee && std::ranges::count(reached, callee) == 0) reached.push_back(callee);
+    }
+  }
+  return census;
+}
+
+}  // namespace tidemill::frontend

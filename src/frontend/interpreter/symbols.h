@@ -1,0 +1,48 @@
+#pragma once
+
+#include "frontend/census.h"
+#include "frontend/interpreter/rule.h"
+
+namespace tidemill::frontend {
+
+/// A function that has a body.
+struct Function {
+  const mlir::Operation& op;
+  std::string_view name;
+  const mlir::Type& type;
+  const mlir::Region& body;
+};
+
+constexpr bool is_call(std::string_view op) { return op == "call" || op == "func.call" || op == "util.call"; }
+constexpr bool is_return(std::string_view op) {
+  return op == "return" || op == "func.return" || op == "util.return";
+}
+
+/// A module's functions and globals, by name.
+class SymbolTable {
+ public:
+  explicit SymbolTable(const mlir::Module& module);
+
+  const mlir::Module& module() const { return module_; }
+  /// In source order.
+  const std::vector<std::string_view>& public_functions() const { return public_functions_; }
+  /// Null if there is none.
+  const Function* function(std::string_view name) const;
+  const mlir::Operation* global(std::string_view name) const;
+
+  /// Counts the ops of a function and of those it calls. Ops at the module's level that are neither
+  /// functions nor globals could affect any function, so they count too.
+  Census census(const Function& entry, const RuleTable& rules) const;
+
+ private:
+  void add(const mlir::Operation& op);
+  void add_function(const mlir::Operation& op);
+
+  const mlir::Module& module_;
+  std::vector<std::string_view> public_functions_;
+  std::unordered_map<std::string_view, Function> functions_;
+  std::unordered_map<std::string_view, const mlir::Operation*> globals_;
+  std::vector<const mlir::Operation*> others_;
+};
+
+}  // namespace tidemill::frontend

@@ -1,0 +1,57 @@
+#include "ops/norms.h"
+
+#include <algorithm>
+
+#include "ops/reductions.h"
+#include "ops/views.h"
+#include "support/error.h"
+
+namespace tidemill::ops {
+namespace {
+
+/// A parameter that has the sizes of some axes of `x`, spread over its others.
+Array along(Array x, const Axes& axes, Array parameter) {
+  std::vector<int> resolved = resolve_axes(axes, x.rank());
+  std::ranges::sort(resolved);
+  Shape sizes;
+  Index map;
+  for (const int axis : resolved) {
+    sizes.push_back(x.size(axis));
+    map.push_back(Expr::axis(axis, x.size(axis)));
+  }
+  return reindex(broadcast_to(parameter, sizes), x.shape(), std::move(map));
+}
+
+Array scale_and_shift(Array x, const Axes& axes, Array gain, Array bias) {
+  if (gain) x = x * along(x, axes, gain);
+  return bias ? x + along(x, axes, bias) : x;
+}
+
+}  // namespace
+
+Normalized layer_norm(Array x, const Axes& axes, Array gain, Array bias, Operand epsilon) {
+  const Array centre = mean(x, {axes});
+  const Array inverse_deviation = rsqrt(variance(x, {axes}, 0) + epsilon);
+  return {scale_and_shift((x - centre) * inverse_deviation, axes, gain, bias), centre, inverse_deviation};
+}
+
+Array rms_norm(Array x, const Axes& axes, Array gain, Operand epsilon) {
+  return scale_and_shift(x * rsqrt(mean(square(x), {axes}) + epsilon), axes, gain, {});
+}
+
+Normalized group_norm(Array x, const Expr& groups, Array gain, Array bias, Operand epsilon) {
+  x.graph().require_le(1, groups, "there must be a group");
+  x.graph().require_equal(x.size(1) % groups, 0, "channels are left over from the groups");
+  const Array grouped =
+      reshape(x, {x.size(0), groups, element_count(std::span(x.shape()).subspan(1)) / groups});
+  Normalized result = layer_norm(grouped, {2}, {}, {}, epsilon);
+  result.values = scale_and_shift(reshape(result.values, x.shape()), {1}, gain, bias);
+  return result;
+}
+
+Array batch_norm(Array x, Array mean, Array variance, Array gain, Array bias, Operand epsilon) {
+  return scale_and_shift((x - along(x, {1}, mean)) * along(x, {1}, rsqrt(variance + epsilon)), {1}, gain,
+                         bias);
+}
+
+}  // namespace tidemill::ops

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ops/arithmetic.h"
+
+namespace tidemill::ops {
+
+/// What a reduction runs over.
+struct Over {
+  Axes axes;
+  /// Whether the axes stay, with size 1.
+  bool keep = true;
+};
+
+/// `op` is Add, Mul, Min or Max.
+Array reduce(ir::Op op, Array x, const Over& over, DType dtype);
+Array sum(Array x, const Over& over);
+Array mean(Array x, const Over& over);
+/// Divides by the element count less `correction`.
+Array variance(Array x, const Over& over, double correction);
+Array log_sum_exp(Array x, const Over& over);
+
+Array softmax(Array x, std::int64_t axis);
+Array log_softmax(Array x, std::int64_t axis);
+
+}  // namespace tidemill::ops

@@ -1,0 +1,170 @@
+#include <algorithm>
+#include <limits>
+
+#include "passes/passes.h"
+
+namespace tidemill::passes {
+namespace {
+
+using ir::Expr;
+using ir::Kind;
+using ir::Op;
+using ir::Shape;
+using ir::Value;
+
+/// The parts of softmax(scale * q . k + mask), which are all values of the graph being read.
+struct Probabilities {
+  Shape shape;
+  Value scores = nullptr;  ///< The Contract of q and k.
+  Value scale = nullptr;   ///< Has one element, or is a splat.
+  bool scale_divides = false;
+  Value mask = nullptr;
+};
+
+bool may_be_held_in_f32(DType dtype) { return dtype == DType::F32 || is_half(dtype); }
+
+bool same_matrices(Value a, Value b) {
+  return a->rank() >= 2 && b->rank() >= 2 &&
+         std::equal(a->shape.end() - 2, a->shape.end(), b->shape.end() - 2);
+}
+
+bool is_plain_view(Value x) { return x->kind == Kind::Reindex && !x->padded && x->operands.size() == 1; }
+
+/// The one number that `x` repeats, as a splat or a tensor of one element. Null if it has several.
+Value lone_number(Value x) {
+  while (is_plain_view(x)) x = x->operands[0];
+  return x->kind == Kind::Splat || element_count(x->shape) == 1 ? x : nullptr;
+}
+
+/// Matches backward from the second product. Whatever it passes over must have no other use, or the scores
+/// would have to be computed anyway.
+class Matcher {
+ public:
+  explicit Matcher(const ir::Graph& graph) : uses_(graph.nodes().size()) {
+    const std::vector<bool> live = live_nodes(graph);
+    for (const ir::Node& node : graph.nodes()) {
+      if (!live[node.id]) continue;
+      for (const Value operand : node.operands) ++uses_[operand->id];
+    }
+    for (const ir::Port& result : graph.results) ++uses_[result.value->id];
+    for (const ir::Graph::Overwrite& overwrite : graph.overwrites) ++uses_[overwrite.value->id];
+  }
+
+  std::optional<Probabilities> match(const ir::Node& product) const {
+    if (product.kind != Kind::Contract || product.dtype == DType::F64) return std::nullopt;
+    const Value logits = softmax_input(skip_conversions(product.operands[0]));
+    if (!logits) return std::nullopt;
+    Probabilities found{logits->shape};
+    // A softmax reads its input twice.
+    const Value x = skip_conversions(logits, 2);
+    if (!x || !x->is(Op::Add)) return match_scores(x, found);
+    for (const int side : {0, 1}) {
+      found.mask = x->operands[1 - side];
+      if (found.mask->dtype == DType::F64) continue;
+      if (auto whole = match_scores(skip_conversions(x->operands[side]), found)) return whole;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool is_private(Value x, int uses = 1) const {
+    return uses_[x->id] == uses && may_be_held_in_f32(x->dtype);
+  }
+
+  /// Passes over casts, and reshapes that only regroup the batch. Null if a value on the way is shared.
+  Value skip_conversions(Value x, int uses = 1) const {
+    for (; is_private(x, uses); x = x->operands[0], uses = 1) {
+      if (!x->is(Op::Cast) && !(is_reshape(x) && same_matrices(x, x->operands[0]))) return x;
+    }
+    return nullptr;
+  }
+
+  /// Whether `spread` holds, all along each row, that row of `x` reduced by `op`.
+  bool is_row_reduction(Value spread, Op op, Value x) const {
+    ir::Index index = axes_of(spread->shape);
+    for (; is_plain_view(spread) && is_private(spread); spread = spread->operands[0]) {
+      ir::Index inner = spread->map;
+      for (Expr& position : inner) position = position.at(index);
+      index = std::move(inner);
+    }
+    return is_private(spread) && spread->kind == Kind::Reduce && spread->op == op && spread->slot == 1 &&
+           spread->operands[0] == x && index == axes_of(spread->shape);
+  }
+
+  /// The x of exp(x - max(x)) / sum(exp(x - max(x))), along the last axis. Null for anything else.
+  Value softmax_input(Value quotient) const {
+    if (!quotient || !quotient->is(Op::Div)) return nullptr;
+    const Value weights = quotient->operands[0];
+    if (!weights->is(Op::Exp) || !is_private(weights, 2) ||
+        !is_row_reduction(quotient->operands[1], Op::Add, weights)) {
+      return nullptr;
+    }
+    const Value shifted = weights->operands[0];
+    if (!shifted->is(Op::Sub) || !is_private(shifted)) return nullptr;
+    const Value x = shifted->operands[0];
+    return is_row_reduction(shifted->operands[1], Op::Max, x) ? x : nullptr;
+  }
+
+  std::optional<Probabilities> match_scores(Value x, Probabilities found) const {
+    if (x && (x->is(Op::Mul) || x->is(Op::Div))) {
+      const int side = x->is(Op::Mul) && lone_number(x->operands[0]) ? 0 : 1;
+      found.scale = lone_number(x->operands[side]);
+      found.scale_divides = x->is(Op::Div);
+      x = found.scale && found.scale->dtype != DType::F64 ? skip_conversions(x->operands[1 - side]) : nullptr;
+    }
+    if (!x || x->kind != Kind::Contract) return std::nullopt;
+    found.scores = x;
+    return found;
+  }
+
+  std::vector<int> uses_;
+};
+
+Value transposed(ir::Graph& graph, Value x) {
+  Shape shape = x->shape;
+  std::iter_swap(shape.end() - 1, shape.end() - 2);
+  ir::Index map = axes_of(shape);
+  std::iter_swap(map.end() - 1, map.end() - 2);
+  return graph.reindex(x, std::move(shape), std::move(map));
+}
+
+Value build_scale(ir::Graph& graph, Value number, bool divides) {
+  const Value one = graph.splat(DType::F32, 1.0);
+  if (!number) return one;
+  const Value scalar =
+      number->kind == Kind::Splat ? graph.splat(number->dtype, number->number) : graph.reshape(number, {});
+  return divides ? graph.elementwise(Op::Div, {one, scalar}, DType::F32) : scalar;
+}
+
+/// `moved` gives the new graph's value for each of the old one's.
+Value build_attention(ir::Graph& graph, const Probabilities& found, const ir::Node& product,
+                      const std::vector<Value>& moved) {
+  const auto in_new_graph = [&](Value x) { return x ? moved[x->id] : nullptr; };
+  // The softmax's batch axes are the program's own, where the products' may have been merged.
+  const auto rebatched = [&](Value x) {
+    Shape shape = found.shape;
+    std::copy(x->shape.end() - 2, x->shape.end(), shape.end() - 2);
+    return graph.reshape(in_new_graph(x), std::move(shape));
+  };
+  const Value q = rebatched(found.scores->operands[0]);
+  const Value k = rebatched(found.scores->operands[1]);
+  const Value v = transposed(graph, rebatched(product.operands[1]));
+  const Value scale = build_scale(graph, in_new_graph(found.scale), found.scale_divides);
+  const Value mask = found.mask ? rebatched(found.mask) : nullptr;
+  const double masked_row = std::numeric_limits<double>::quiet_NaN();
+  return graph.reshape(graph.attention(q, k, v, scale, mask, product.dtype, masked_row), product.shape);
+}
+
+}  // namespace
+
+ir::Graph recognize_attention(const ir::Graph& graph) {
+  const Matcher matcher(graph);
+  std::vector<Value> moved(graph.nodes().size());
+  return rebuild(graph, [&](ir::Graph& result, const ir::Node& node, ir::Node copy) {
+    const std::optional<Probabilities> found = matcher.match(node);
+    return moved[node.id] =
+               found ? build_attention(result, *found, node, moved) : result.intern(std::move(copy));
+  });
+}
+
+}  // namespace tidemill::passes

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/graph.h"
+
+/// The passes, one file each. pipeline.cpp says which run, and in what order.
+namespace tidemill::passes {
+
+/// Turns product, [scale], [mask], softmax, product into one Attention node, so that the scores never exist
+/// in memory. Casts to 16 bits between the products are dropped, which changes rounding.
+ir::Graph recognize_attention(const ir::Graph& graph);
+
+/// Holds every computed f16 or bf16 value in f32, through casts too. Inputs, constants, results and
+/// overwritten inputs keep their types.
+ir::Graph widen_halves(const ir::Graph& graph);
+
+}  // namespace tidemill::passes
