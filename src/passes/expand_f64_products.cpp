@@ -1,4 +1,4 @@
-#include "passes/expand_f64_products.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 #include <limits>

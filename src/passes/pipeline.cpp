@@ -3,21 +3,14 @@
 #include "passes/passes.h"
 
 namespace tidemill::passes {
-namespace {
-
-ir::Graph drop_dead_nodes(const ir::Graph& graph) {
-  return rebuild(
-      graph, [](ir::Graph& live, const ir::Node&, ir::Node copy) { return live.intern(std::move(copy)); });
-}
-
-}  // namespace
 
 // The graph's builders have already merged equal nodes, and fusion is the scheduler's work.
 ir::Graph optimize(const ir::Graph& graph, Precision precision) {
-  if (precision == Precision::Exact) return drop_dead_nodes(graph);
-  ir::Graph result = recognize_attention(graph);
+  // Attention is recognised first, while its softmax and its products are still whole.
+  ir::Graph result = precision == Precision::Exact ? expand_f64_products(graph)
+                                                   : expand_f64_products(recognize_attention(graph));
   if (precision == Precision::Wide) result = widen_halves(result);
-  return drop_dead_nodes(result);
+  return split_reductions(result);
 }
 
 }  // namespace tidemill::passes

@@ -1,4 +1,4 @@
-#include "passes/split_reductions.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 #include <limits>

@@ -15,28 +15,6 @@ Value field(const Value& arguments, std::size_t offset, Scalar type) {
   return load(type, element_address(arguments, Scalar::I8, offset), 0);
 }
 
-/// sum + a * b, for vectors of words.
-Value multiply_add(Arithmetic arithmetic, const Target& target, const Value& a, const Value& b,
-                   const Value& sum) {
-  Function& f = *a.function;
-  if (arithmetic == Arithmetic::F32) return fma(bitcast(a, Scalar::F32), bitcast(b, Scalar::F32), sum);
-  if (arithmetic == Arithmetic::BF16) {
-    if (target.bf16_dot == Target::PairDot::Native) {
-      return f.call(sum.type, "llvm.x86.avx512bf16.dpbf16ps.512",
-                    {sum, bitcast(a, Scalar::BF16), bitcast(b, Scalar::BF16)});
-    }
-    const auto low = [](const Value& x) { return bitcast(x << 16, Scalar::F32); };
-    const auto high = [](const Value& x) { return bitcast(x & 0xFFFF0000, Scalar::F32); };
-    return fma(low(a), low(b), fma(high(a), high(b), sum));
-  }
-  if (target.int16_dot == Target::PairDot::Native) {
-    // Where the processor has VNNI, LLVM makes the two one instruction.
-    const char* name = target.lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
-    return sum + f.call(sum.type, name, {bitcast(a, Scalar::I16), bitcast(b, Scalar::I16)});
-  }
-  return sum + ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16);
-}
-
 class MicroKernel {
  public:
   MicroKernel(Arithmetic arithmetic, int rows, const Target& target)
@@ -174,6 +152,27 @@ class MicroKernel {
 };
 
 }  // namespace
+
+Value multiply_add(Arithmetic arithmetic, const Target& target, const Value& a, const Value& b,
+                   const Value& sum) {
+  Function& f = *a.function;
+  if (arithmetic == Arithmetic::F32) return fma(bitcast(a, Scalar::F32), bitcast(b, Scalar::F32), sum);
+  if (arithmetic == Arithmetic::BF16) {
+    if (target.bf16_dot == Target::PairDot::Native) {
+      return f.call(sum.type, "llvm.x86.avx512bf16.dpbf16ps.512",
+                    {sum, bitcast(a, Scalar::BF16), bitcast(b, Scalar::BF16)});
+    }
+    const auto low = [](const Value& x) { return bitcast(x << 16, Scalar::F32); };
+    const auto high = [](const Value& x) { return bitcast(x & 0xFFFF0000, Scalar::F32); };
+    return fma(low(a), low(b), fma(high(a), high(b), sum));
+  }
+  if (target.int16_dot == Target::PairDot::Native) {
+    // Where the processor has VNNI, LLVM makes the two one instruction.
+    const char* name = target.lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
+    return sum + f.call(sum.type, name, {bitcast(a, Scalar::I16), bitcast(b, Scalar::I16)});
+  }
+  return sum + ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16);
+}
 
 std::string emit_multiply(Arithmetic arithmetic, int rows, const Target& target) {
   return MicroKernel(arithmetic, rows, target).emit();

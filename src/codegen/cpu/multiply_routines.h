@@ -3,8 +3,13 @@
 #include <string>
 
 #include "codegen/cpu/packed_format.h"
+#include "codegen/function.h"
 
 namespace tidemill::codegen {
+
+/// sum + a * b, where a and b are vectors of packed words.
+Value multiply_add(Arithmetic arithmetic, const Target& target, const Value& a, const Value& b,
+                   const Value& sum);
 
 /// One chunk of one strip of packed rows, times a run of panels.
 struct MultiplyArguments {

@@ -1,0 +1,1 @@
+"""Times tidemill beside its peers. docs/performance.md gives the method."""

@@ -1,0 +1,92 @@
+"""Times tidemill and its peers on the reference programs, checks their results and prints the tables."""
+
+import argparse
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from . import report
+from .measure import Measurement
+from .workloads import WORKLOADS, Prepared, Workload, judge, prepare
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def run_json(command: list[str | Path], scratch: Path) -> dict[str, float]:
+    """Each benchmark starts with empty compiler caches."""
+    environment = os.environ | {"XDG_CACHE_HOME": str(scratch)}
+    parsed: dict[str, float] = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+    return parsed
+
+
+def run_peer(peer: str, prepared: Prepared, scratch: Path, threads: int, limit_s: float) -> Measurement:
+    request = json.dumps({"peer": peer, "scratch": str(scratch), "threads": threads} | asdict(prepared))
+    environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor")}
+    command = [sys.executable, "-m", "bench.peer", request]
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+        try:
+            printed = process.communicate(timeout=limit_s)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            return Measurement(prepared.case, peer, note=f"not done in {limit_s:.0f} s")
+    if process.returncode != 0:
+        return Measurement(prepared.case, peer, note=f"its process ends with status {process.returncode}")
+    return Measurement(**json.loads(printed.splitlines()[-1]))
+
+
+def run_workload(workload: Workload, options: argparse.Namespace, scratch: Path, threads: int) -> list[Measurement]:
+    prepared = prepare(workload.case, options.cases or scratch)
+    tidemill = options.build / "tidemill"
+    arguments = [*prepared.arguments, "--precision", workload.precision]
+    bench = [tidemill, "bench", *arguments, "--json"]
+    peers = [peer for peer in workload.peers if peer not in options.skip]
+
+    outputs = scratch / "outputs.safetensors"
+    ours = Measurement(workload.label, "tidemill")
+    runs = [run_json([*bench, "--outputs", outputs], scratch)]
+    ours.correct, ours.note = judge(workload.case, outputs)
+    if "ONNX Runtime" in peers:
+        run_peer("export", prepared, scratch, threads, options.limit)
+    theirs = [run_peer(peer, prepared, scratch, threads, options.limit) for peer in peers]
+    # Running again after the peers keeps a drift in the machine's speed from favouring either side.
+    if peers:
+        runs.append(run_json(bench, scratch))
+    ours.first_result_s = runs[0]["compile_s"] + runs[0]["first_s"]
+    ours.steady_s = statistics.mean(run["median_s"] for run in runs)
+    ours.peak_private_mb = max(run["peak_private_mb"] for run in runs)
+    ours.note += f"; compiles in {runs[0]['compile_s']:.2f} s" + "".join(f", or {run['compile_s']:.2f} s from its cache" for run in runs[1:])
+    return [ours, *theirs]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("only", nargs="*", metavar="CASE", help="by default, all")
+    parser.add_argument("--build", type=Path, default=ROOT / "build", help="the folder that holds tidemill")
+    parser.add_argument("--cases", type=Path, help="a folder that keeps the prepared cases between runs")
+    parser.add_argument("--skip", action="append", default=[], metavar="PEER")
+    parser.add_argument("--limit", type=float, default=900, help="the seconds that a peer may take for a case")
+    parser.add_argument("--chart", type=Path, help="where to write the chart")
+    options = parser.parse_args()
+
+    limits = run_json([options.build / "machine_limits"], ROOT)
+    measurements: list[Measurement] = []
+    for workload in WORKLOADS:
+        if options.only and workload.case not in options.only:
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            for measurement in run_workload(workload, options, Path(scratch), int(limits["threads"])):
+                print(json.dumps(asdict(measurement)), file=sys.stderr)
+                measurements.append(measurement)
+    print(report.tables(limits, measurements))
+    if options.chart:
+        report.draw(limits, measurements, options.chart)
+
+
+if __name__ == "__main__":
+    main()
