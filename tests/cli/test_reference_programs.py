@@ -1,0 +1,81 @@
+"""The five reference programs: as they lie with --random, and against PyTorch's answers."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import SHARED, needs_shared
+
+pytestmark = needs_shared
+
+LLAMA = SHARED / "programs/llama-8b-fp8.mlir"
+
+
+def heavy(*values):
+    return pytest.param(*values, marks=pytest.mark.heavy)
+
+
+def oracle(*arguments):
+    done = subprocess.run(
+        [sys.executable, SHARED / "oracle/oracle", *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """Emptied after each test, since one case may take 24 GB."""
+    yield tmp_path
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "tiny-llama",
+        "codec-2",
+        "codec-37",
+        "codec-500",
+        "llama-short-prefill",
+        "llama-short-decode",
+        *map(heavy, ["codec-2000", "flux-short", "bert-backward", "llama-prefill", "llama-decode", "flux"]),
+    ],
+)
+def test_matches_pytorch(tidemill, scratch, case):
+    arguments = shlex.split(oracle("prepare", case, os.environ.get("TIDEMILL_CASES", scratch)))
+    tidemill("run", *arguments, "--outputs", "out.safetensors")
+    oracle("check", case, "out.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("program", "options"),
+    [
+        ("tiny-llama.mlir", ""),
+        ("neucodec-decoder.mil", ""),
+        heavy("bert-backward.mlir", ""),
+        heavy("llama-8b-fp8.mlir", "--function=prefill_bs4"),
+        heavy("llama-8b-fp8.mlir", "--function=decode_bs4"),
+        heavy("flux-sampler.mlir", ""),
+    ],
+)
+def test_runs_with_random_values_whatever_its_name(tidemill, program, options):
+    Path("download.txt").symlink_to(SHARED / "programs" / program)
+    done = tidemill("run", "download.txt", "--random", *options.split())
+    assert "using random values" in done.stderr
+    assert "warning" not in done.stderr
+    assert "mean" in done.stdout
+    assert list(Path().iterdir()) == [Path("download.txt")]
+
+
+def test_asks_for_a_function(tidemill):
+    tidemill.refuses("run", LLAMA, "--random", saying=["--function", "prefill_bs4", "decode_bs4"], status=2)
+
+
+def test_strict_refuses_repairs(tidemill):
+    arguments = [LLAMA, "--function=prefill_bs4", "--random", "--strict"]
+    tidemill.refuses("run", *arguments, saying=["llama-8b-fp8.mlir:", "mask", "strict"])
