@@ -13,17 +13,17 @@ bool holds_complex(const Datum& datum) {
   return list ? std::ranges::any_of(*list, holds_complex) : datum.get_if<Complex>() != nullptr;
 }
 
-/// One part of each complex tensor. Beside them, a float tensor is real, and an integer tensor is an index.
-List parts_of(std::span<const Datum> data, Array Complex::* part) {
+/// One part of each tensor. The imaginary part of a real one is zero.
+List parts_of(std::span<const Datum> data, Array Complex::* part, OnComplex on_complex) {
   List parts(data.begin(), data.end());
   for (Datum& datum : parts) {
     if (const Complex* z = datum.get_if<Complex>()) {
       datum = Array(z->*part);
     } else if (const List* list = datum.get_if<List>()) {
-      datum = parts_of(*list, part);
-    } else if (const Array* x = datum.get_if<Array>();
-               x && is_float(x->dtype()) && part == &Complex::imaginary) {
-      datum = ops::full(x->graph(), x->dtype(), 0.0, x->shape());
+      datum = parts_of(*list, part, on_complex);
+    } else if (const Array* x = datum.get_if<Array>(); x && part == &Complex::imaginary) {
+      const bool is_index = on_complex == OnComplex::IndexesPerPart && !is_float(x->dtype());
+      if (!is_index) datum = ops::full(x->graph(), x->dtype(), 0.0, x->shape());
     }
   }
   return parts;
@@ -43,11 +43,11 @@ Datum RuleTable::Entry::apply(const Call& call) const {
   if (call.count() < arity.min || call.count() > arity.max) {
     fail("expected {} operands, not {}", std::clamp(call.count(), arity.min, arity.max), call.count());
   }
-  if ((!per_part && !lower_complex) || std::ranges::none_of(call.operands(), holds_complex))
-    return lower(call);
+  const bool passes = on_complex == OnComplex::Passes && !lower_complex;
+  if (passes || std::ranges::none_of(call.operands(), holds_complex)) return lower(call);
   if (lower_complex) return lower_complex(call);
   const auto lower_part = [&](Array Complex::* part) {
-    return lower({call.interpreter(), call.op(), parts_of(call.operands(), part)});
+    return lower({call.interpreter(), call.op(), parts_of(call.operands(), part, on_complex)});
   };
   const Datum real = lower_part(&Complex::real);
   return join_parts(real, lower_part(&Complex::imaginary));
@@ -60,7 +60,7 @@ void RuleTable::add(const Rules& rules, OnComplex on_complex) {
       if (on_complex == OnComplex::Overrides) {
         entries_.at(name).lower_complex = rule.lower;
       } else {
-        const Entry entry{rule.arity, rule.lower, on_complex == OnComplex::RunsPerPart};
+        const Entry entry{rule.arity, rule.lower, on_complex};
         ensure(entries_.emplace(name, entry).second, "an op has one rule");
       }
     }

@@ -41,6 +41,8 @@ enum class OnComplex : std::uint8_t {
   Passes,
   /// It only moves elements, so it runs once for the real parts and once for the imaginary ones.
   RunsPerPart,
+  /// The same, and its integer tensors are indices, which both runs share.
+  IndexesPerPart,
   /// It takes over from the rules of the same names.
   Overrides,
 };
@@ -50,7 +52,7 @@ class RuleTable {
   struct Entry {
     Arity arity;
     Lowering lower;
-    bool per_part;
+    OnComplex on_complex;
     Lowering lower_complex = nullptr;
 
     Datum apply(const Call& call) const;

@@ -22,13 +22,7 @@ ops::Selection advanced(const Call& c) {
   return ops::select_advanced(c.tensor(0), indices);
 }
 
-Datum index_put(const Call& c) {
-  const ops::Selection selection = advanced(c);
-  Array updates = c.tensor(2);
-  // As in NumPy, leading axes of size 1 may be left over.
-  while (updates.rank() > std::ssize(selection.shape)) updates = ops::squeeze(updates, {0});
-  return ops::scatter(c.tensor(0), selection, updates, c.flag(3));
-}
+Datum index_put(const Call& c) { return ops::scatter(c.tensor(0), advanced(c), c.tensor(2), c.flag(3)); }
 
 Datum index_select(const Call& c) {
   if (c.tensor(2).rank() > 1) fail("the indices must be a vector, not {}", c.tensor(2).shape_string());

@@ -8,7 +8,7 @@ void add_rules(RuleTable& table) {
     table.add(family());
   }
   table.add(view_rules(), OnComplex::RunsPerPart);
-  table.add(indexing_rules(), OnComplex::RunsPerPart);
+  table.add(indexing_rules(), OnComplex::IndexesPerPart);
   table.add(complex_overrides(), OnComplex::Overrides);
 }
 
