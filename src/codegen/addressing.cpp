@@ -25,16 +25,18 @@ bool depends_on_lane_alone(const Expr& expr) {
 
 }  // namespace
 
-void Addressing::spread(const Expr& axis, int lanes, const Value& vector, const Function::Body& body) {
+void Addressing::spread(const Expr& axis, int lanes, int step, const Value& vector,
+                        const Function::Body& body) {
   const Atom& atom = *axis.as_atom();
   if (lanes == 1) {
     bind(atom.id, vector);
     return body();
   }
   bind(kVectorAxis, vector);
-  bind(atom.id, vector * lanes);
+  bind(atom.id, vector * step);
   spread_axis_ = atom.id;
-  spread_position_ = Expr::axis(kVectorAxis, atom.b / lanes) * lanes + Expr::axis(kLaneAxis, lanes);
+  spread_position_ =
+      Expr::axis(kVectorAxis, (atom.b - lanes) / step + 1) * step + Expr::axis(kLaneAxis, lanes);
   lanes_ = lanes;
   body();
   lanes_ = 1;
@@ -171,15 +173,17 @@ void Addressing::store(int slot, const Value& x, const Expr& offset) {
   }
 }
 
-void Addressing::prefetch(int slot, Scalar element, const Expr& offset, int axis, int distance) {
+void Addressing::prefetch(int slot, Scalar element, const Expr& offset, const Ahead& ahead) {
   const Expr spread = in_lanes(offset);
   bool looks_up = false;
   spread.for_each_atom([&](const Atom& atom) { looks_up |= atom.kind == Atom::Kind::Lookup; });
-  if (mask_ || looks_up || !spread.uses_axis(axis) || !spread.uses_axis(kLaneAxis)) return;
-  const Value here = position(axis);
-  bind(axis, here + distance);
+  if (mask_ || (looks_up && !ahead.may_look_up) || !spread.uses_axis(ahead.axis) ||
+      !spread.uses_axis(kLaneAxis))
+    return;
+  const Value here = position(ahead.axis);
+  bind(ahead.axis, looks_up ? smaller(here + ahead.distance, emit(ahead.extent - 1)) : here + ahead.distance);
   codegen::prefetch(element_address(buffer(slot), element, emit(spread.with_axis(kLaneAxis, 0))));
-  bind(axis, here);
+  bind(ahead.axis, here);
 }
 
 }  // namespace tidemill::codegen

@@ -18,8 +18,8 @@ class Addressing {
 
   void bind(int axis, const Value& position) { positions_[axis] = position; }
   const Value& position(int axis) const { return positions_.at(axis); }
-  /// Runs `body` with the axis at `lanes` positions, from `lanes * vector`. All of them are in range.
-  void spread(const ir::Expr& axis, int lanes, const Value& vector, const Function::Body& body);
+  /// Runs `body` with the axis at `lanes` positions, from `step * vector`. All of them are in range.
+  void spread(const ir::Expr& axis, int lanes, int step, const Value& vector, const Function::Body& body);
   int lanes() const { return lanes_; }
 
   /// Runs `body` so that loads read only for the lanes in `mask`.
@@ -31,8 +31,16 @@ class Addressing {
   Value not_negative(const ir::Expr& expr);
   Value load(int slot, Scalar element, const ir::Expr& offset, bool invariant = true);
   void store(int slot, const Value& x, const ir::Expr& offset);
-  /// Prefetches what the first lane would load `distance` further along an axis, if that is plain to tell.
-  void prefetch(int slot, Scalar element, const ir::Expr& offset, int axis, int distance);
+
+  struct Ahead {
+    int axis;
+    ir::Expr extent;
+    int distance;
+    /// Under a guard, the indices for another position might lie outside their buffer.
+    bool may_look_up;
+  };
+  /// Prefetches what the first lane would load further along an axis.
+  void prefetch(int slot, Scalar element, const ir::Expr& offset, const Ahead& ahead);
 
  private:
   /// An expression as `shared + steps[lane] + scattered`.

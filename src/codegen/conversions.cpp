@@ -44,7 +44,10 @@ Value decode_fp8(const Value& bits, const FloatFormat& format) {
   const Value shifted = convert("sext", bits, Scalar::I16) << 7;
   const Value nan =
       format.specials == Specials::AllOnesNan ? equal(shifted & 0x3F80, 0x3F80) : equal(shifted, 0xC000);
-  return from_f16((shifted & 0xBFFF) | convert("sext", nan, Scalar::I16)) * std::ldexp(1.0, 15 - format.bias);
+  // Freezing keeps LLVM from choosing the NaN after widening, where it takes twice the instructions.
+  const Value fields = (shifted & 0xBFFF) | convert("sext", nan, Scalar::I16);
+  return from_f16(bits.function->instruction(fields.type, "freeze " + fields.typed())) *
+         std::ldexp(1.0, 15 - format.bias);
 }
 
 Value round_to_fp8(const Value& x, DType dtype) {

@@ -223,6 +223,13 @@ Value convert(std::string_view opcode, const Value& x, Scalar to) {
                                  fmt::format("{} {} to {}", opcode, x.typed(), x.type.with(to).str()));
 }
 
+Value pinned(const Value& x) {
+  const char* registers = x.type.lanes == 1 ? "r" : "v";
+  return x.function->instruction(
+      x.type, fmt::format(R"(call {} asm sideeffect "", "={},0"({}) memory(inaccessiblemem: readwrite))",
+                          x.type.str(), registers, x.typed()));
+}
+
 Value bitcast(const Value& x, Scalar to) {
   const Type type{to, x.type.lanes * x.type.bits() / Type(to).bits()};
   return type == x.type

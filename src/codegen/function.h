@@ -110,6 +110,9 @@ Value select(const Value& condition, const Operand& a, const Operand& b);
 /// An intrinsic whose operands and result have one type.
 Value intrinsic(std::string_view name, const std::vector<Operand>& operands);
 Value convert(std::string_view opcode, const Value& x, Scalar to);
+/// `x`, in a way that LLVM cannot see through. It keeps a hand-picked sequence from being rewritten. x86
+/// only.
+Value pinned(const Value& x);
 /// The same bits, in as many lanes as they fill.
 Value bitcast(const Value& x, Scalar to);
 

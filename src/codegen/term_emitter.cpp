@@ -28,6 +28,14 @@ Value TermEmitter::emit(int term) {
   return values_[term].value_or(Value{});
 }
 
+void TermEmitter::prefetch_rows(int distance) {
+  ahead_ = {schedule::kRow, nest_.rows, distance, !nest_.has(Term::Kind::Guard)};
+}
+
+void TermEmitter::prefetch(int slot, DType stored, const Expr& offset) {
+  if (ahead_) addressing_.prefetch(slot, memory_scalar(stored), offset, *ahead_);
+}
+
 void TermEmitter::scoped(const Function::Body& body) {
   const std::size_t kept = emitted_.size();
   body();
@@ -59,11 +67,26 @@ void TermEmitter::sweep(const Expr& axis, const Value& begin, const Value& end, 
     const int shift = std::countr_zero(static_cast<unsigned>(lanes));
     const Value vectors = end >> shift;
     function_.loop(from >> shift, vectors, 1, [&](const Value& vector) {
-      scoped([&] { addressing_.spread(axis, lanes, vector, [&] { body(lanes); }); });
+      scoped([&] { addressing_.spread(axis, lanes, lanes, vector, [&] { body(lanes); }); });
     });
     from = vectors << shift;
     left = left % lanes;
   }
+}
+
+void TermEmitter::cover(const Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
+                        const std::function<void(int)>& body) {
+  const int lanes = widths.front();
+  const auto narrower = [&] { cover(axis, begin, end, widths.subspan(1), body); };
+  if (lanes > 1 && ir::provably_le(schedule::extent_of(axis), lanes - 1)) return narrower();
+  const auto in_vectors = [&] {
+    function_.loop(begin, end, lanes, [&](const Value& position) {
+      scoped(
+          [&] { addressing_.spread(axis, lanes, 1, smaller(position, end - lanes), [&] { body(lanes); }); });
+    });
+  };
+  if (lanes == 1) return in_vectors();
+  function_.when(end - begin >= lanes, in_vectors, narrower);
 }
 
 Value TermEmitter::compute(const Term& term) {
@@ -73,8 +96,7 @@ Value TermEmitter::compute(const Term& term) {
                                 is_float(term.dtype) ? Operand(std::bit_cast<double>(term.bits)) : term.bits);
     case Term::Kind::Position: return addressing_.value(term.expr);
     case Term::Kind::Load:
-      if (prefetch_rows != 0)
-        addressing_.prefetch(term.slot, memory_scalar(term.stored), term.expr, schedule::kRow, prefetch_rows);
+      prefetch(term.slot, term.stored, term.expr);
       return decode(addressing_.load(term.slot, memory_scalar(term.stored), term.expr), term.stored);
     case Term::Kind::Sums: return sums();
     case Term::Kind::Round: return round_to(emit(term.operands[0]), term.stored);

@@ -23,10 +23,17 @@ class TermEmitter {
   void sweep(const ir::Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
              const std::function<void(int lanes)>& body);
 
+  /// The same from any `begin`, in the widest vectors that fit. The last one steps back, so `body` may run
+  /// twice for a position. The axis must be longer than 1, and the last width must be 1.
+  void cover(const ir::Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
+             const std::function<void(int lanes)>& body);
+
   /// Gives the Sums term.
   std::function<Value()> sums;
-  /// If not 0, each load also prefetches for this many rows ahead.
-  int prefetch_rows = 0;
+  /// Makes each load also prefetch for a later row.
+  void prefetch_rows(int distance);
+  /// Prefetches an access as it does for the loads.
+  void prefetch(int slot, DType stored, const ir::Expr& offset);
 
  private:
   Value compute(const schedule::Term& term);
@@ -40,6 +47,7 @@ class TermEmitter {
   std::vector<std::uint64_t> free_axes_;
   std::vector<std::optional<Value>> values_;
   std::vector<int> emitted_;
+  std::optional<Addressing::Ahead> ahead_;
 };
 
 }  // namespace tidemill::codegen

@@ -53,9 +53,7 @@ bool Nest::uses_symbols() const {
   return found;
 }
 
-bool Nest::reduces() const {
-  return std::ranges::any_of(terms, [](const Term& term) { return term.kind == Term::Kind::Reduce; });
-}
+bool Nest::has(Term::Kind kind) const { return std::ranges::find(terms, kind, &Term::kind) != terms.end(); }
 
 int axis_id(const Expr& axis) { return axis.is_constant() ? -1 : axis.as_atom()->id; }
 Expr extent_of(const Expr& axis) { return axis.is_constant() ? 1 : axis.as_atom()->b; }

@@ -70,7 +70,8 @@ struct Nest {
   void substitute(std::span<const Expr> axes, std::span<const Expr> values);
   bool uses(const Expr& axis) const;
   bool uses_symbols() const;
-  bool reduces() const;
+  bool has(Term::Kind kind) const;
+  bool reduces() const { return has(Term::Kind::Reduce); }
 };
 
 /// The id of an axis, or -1 for one of extent 1.

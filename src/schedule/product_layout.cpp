@@ -121,16 +121,25 @@ ProductStep product_step(const FusionContext& context, Value product, Value last
                          ProductClass product_class) {
   Draft a = draft_operand(context, product->operands[0]);
   Draft b = draft_operand(context, product->operands[1]);
+  Draft epilogue = draft_epilogue(context, product, last);
+  // A few columns would leave most of each vector empty. As rows they waste nothing.
+  constexpr int kFewColumns = 8;
+  const Expr& columns = product->shape.back();
+  if (ir::provably_le(columns, kFewColumns) &&
+      context.facts.estimate(product->shape.end()[-2]) > 4 * kFewColumns) {
+    std::swap(a, b);
+    std::swap(epilogue.axes.back(), epilogue.axes.end()[-2]);
+  }
   const Folding folding(a, {&b});
   const bool a_transposed = reads_transposed(a, context.facts);
   const bool b_transposed = reads_transposed(b, context.facts);
   return {.batch = folding.batch(),
           .rows = folding.rows(),
-          .columns = product->shape.back(),
+          .columns = extent_of(epilogue.axes.back()),
           .depth = product->operands[0]->shape.back(),
           .a = {folding.left(std::move(a), a_transposed), a_transposed},
           .b = {folding.right(std::move(b), b_transposed), b_transposed},
-          .epilogue = folding.left(draft_epilogue(context, product, last), false),
+          .epilogue = folding.left(std::move(epilogue), false),
           .product_class = product_class};
 }
 

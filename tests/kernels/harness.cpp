@@ -87,7 +87,7 @@ const std::vector<Target>& targets() {
   constexpr auto kEmulated = Target::PairDot::Emulated;
   const Target& host = Target::host();
   static const std::vector<Target> all{
-      host, {host.cpu, host.features, 16, 4, kEmulated, kEmulated}, {host.cpu, host.features, 4, 4}};
+      host, {host.cpu, host.features, 16, 4, kEmulated, kEmulated, true}, {host.cpu, host.features, 4, 4}};
   return all;
 }
 

@@ -110,6 +110,19 @@ TEST_P(Products, Convolutions) {
   }
 }
 
+TEST_P(Products, FewColumnsAndImageLines) {
+  Program p(target());
+  const Array x = p.input(F32, {2, 5, 14, 14});
+  const Array bias = p.weight(random_tensor(F32, {3}));
+  p.result(contract(merge_axes(x, 1, 2), p.weight(random_tensor(F32, {3, 14})), F32) + bias);
+  for (const std::int64_t stride : {1, 2}) {
+    const std::vector<ops::Sweep> sweeps(2, {stride, 1, {1, 1}});
+    p.result(convolve(x, p.weight(random_tensor(F32, {13, 5, 3, 3})), {}, sweeps, 1, F32));
+    p.result(convolve(x, p.weight(random_tensor(F32, {5, 1, 3, 3})), {}, sweeps, 5, F32));
+  }
+  EXPECT_TRUE(p.agrees({random_tensor(F32, {2, 5, 14, 14})}, sum_tolerance(45)));
+}
+
 TEST(Products, F64) {
   Program p;
   const Array x = p.input(F64, {2, 9, 50});

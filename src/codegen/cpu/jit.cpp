@@ -70,6 +70,7 @@ Target detect() {
   const auto has = [&](const char* features) {
     return machine->getMCSubtargetInfo()->checkFeatures(features);
   };
+  target.fast_subnormals = target.cpu.starts_with("znver");
   if (!machine->getTargetTriple().isX86()) {
     target.tile_vectors = 4;
   } else if (has("+avx512bw")) {

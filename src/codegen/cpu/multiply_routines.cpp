@@ -22,18 +22,27 @@ class MicroKernel {
 
   std::string emit() {
     const Value squared_steps = arithmetic_ == Arithmetic::Int16 ? square_left_steps() : Value{};
-    f_.loop(0, argument(offsetof(MultiplyArguments, panel_count)), 1, [&](const Value& index) {
+    const Value columns = argument(offsetof(MultiplyArguments, columns));
+    const int width = target_.tile_columns();
+    f_.loop(0, (columns + (width - 1)) / width, 1, [&](const Value& index) {
+      const Value first = index * width;
       const Value panel = element_address(panels_, Scalar::F32, index * panel_stride_);
-      const Value tile = element_address(sums_, Scalar::F32, index * target_.tile_columns());
-      if (arithmetic_ == Arithmetic::Int16) {
-        multiply_blocks(panel, tile);
-        predict_errors(panel, squared_steps, index);
-      } else {
-        const std::vector<Variable> sums = multiply(panel, f_.constant(Scalar::I64, 0), words_);
+      const Value tile = element_address(sums_, Scalar::F32, first);
+      const auto fill_tile = [&](int vectors) {
+        if (arithmetic_ == Arithmetic::Int16) return multiply_blocks(panel, tile, vectors);
+        const std::vector<Variable> sums = multiply(panel, f_.constant(Scalar::I64, 0), words_, vectors);
         add_to_tile(tile, accumulates_, [&](int i, const std::optional<Value>& before) {
           return before ? *before + sums[i].get() : sums[i].get();
         });
+      };
+      if (rows_ == kTileRows) {
+        f_.when(
+            columns - first > width / 2, [&] { fill_tile(target_.tile_vectors); },
+            [&] { fill_tile(target_.tile_vectors / 2); });
+      } else {
+        fill_tile(target_.tile_vectors);
       }
+      if (arithmetic_ == Arithmetic::Int16) predict_errors(panel, squared_steps, index);
     });
     return f_.finish();
   }
@@ -49,14 +58,15 @@ class MicroKernel {
     return load(Scalar::F32, row_start(row), words_ + block);
   }
 
-  /// The register tile: row by row, Target::tile_vectors in each.
-  std::vector<Variable> multiply(const Value& panel, const Value& begin, const Value& end) {
+  /// The register tile: row by row, Target::tile_vectors in each. Those after the first `vectors` stay zero.
+  std::vector<Variable> multiply(const Value& panel, const Value& begin, const Value& end, int vectors) {
     const Type words{Scalar::I32, target_.lanes};
     const Value zero = f_.constant(arithmetic_ == Arithmetic::Int16 ? words : words.with(Scalar::F32), 0);
     std::vector<Variable> sums;
     std::vector<Value> rows;
     for (int row = 0; row < rows_; ++row) {
-      rows.push_back(row_start(row));
+      // Pinned, each row keeps a register, and is not worked out again from the stride inside the loop.
+      rows.push_back(target_.int16_dot == Target::PairDot::Native ? pinned(row_start(row)) : row_start(row));
       for (int i = 0; i < target_.tile_vectors; ++i) sums.emplace_back(zero);
     }
     constexpr int kUnroll = 4;
@@ -65,12 +75,12 @@ class MicroKernel {
       upcoming_.set(element_address(upcoming_.get(), Scalar::I8, 64));
       for (int u = 0; u < kUnroll; ++u) {
         std::vector<Value> right;
-        right.reserve(target_.tile_vectors);
-        for (int i = 0; i < target_.tile_vectors; ++i)
+        right.reserve(vectors);
+        for (int i = 0; i < vectors; ++i)
           right.push_back(load(words, panel, (first + u) * target_.tile_columns() + i * target_.lanes));
         for (int row = 0; row < rows_; ++row) {
           const Value left = broadcast(load(Scalar::I32, rows[row], first + u), target_.lanes);
-          for (int i = 0; i < target_.tile_vectors; ++i) {
+          for (int i = 0; i < vectors; ++i) {
             const Variable& sum = sums[row * target_.tile_vectors + i];
             sum.set(multiply_add(arithmetic_, target_, left, right[i], sum.get()));
           }
@@ -94,10 +104,11 @@ class MicroKernel {
     f_.when(accumulates, [&] { write(true); }, [&] { write(false); });
   }
 
-  void multiply_blocks(const Value& panel, const Value& tile) {
+  void multiply_blocks(const Value& panel, const Value& tile, int vectors) {
     f_.loop(0, blocks_, 1, [&](const Value& block) {
       const Value begin = block * kBlockWords;
-      const std::vector<Variable> sums = multiply(panel, begin, smaller(begin + kBlockWords, words_));
+      const std::vector<Variable> sums =
+          multiply(panel, begin, smaller(begin + kBlockWords, words_), vectors);
       add_to_tile(tile, accumulates_ | (block > 0), [&](int i, const std::optional<Value>& before) {
         const Value right_steps =
             load({Scalar::F32, target_.lanes}, panel,
@@ -167,9 +178,10 @@ Value multiply_add(Arithmetic arithmetic, const Target& target, const Value& a, 
     return fma(low(a), low(b), fma(high(a), high(b), sum));
   }
   if (target.int16_dot == Target::PairDot::Native) {
-    // Where the processor has VNNI, LLVM makes the two one instruction.
+    // Where the processor has VNNI, LLVM makes the two one instruction. Unpinned, it regroups the sums and
+    // spills.
     const char* name = target.lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd";
-    return sum + f.call(sum.type, name, {bitcast(a, Scalar::I16), bitcast(b, Scalar::I16)});
+    return pinned(sum + f.call(sum.type, name, {bitcast(a, Scalar::I16), bitcast(b, Scalar::I16)}));
   }
   return sum + ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16);
 }

@@ -15,7 +15,8 @@ Value multiply_add(Arithmetic arithmetic, const Target& target, const Value& a, 
 struct MultiplyArguments {
   const float* strip;
   const float* panels;
-  std::int64_t panel_count;
+  /// Sums are written for whole panels all the same.
+  std::int64_t columns;
   std::int64_t panel_stride;
   std::int64_t words;
   float* sums;

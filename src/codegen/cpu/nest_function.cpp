@@ -1,52 +1,26 @@
 #include "codegen/cpu/nest_function.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstddef>
+#include <array>
 
 #include "codegen/conversions.h"
+#include "codegen/cpu/region_function.h"
 #include "codegen/elementwise.h"
 #include "codegen/shuffles.h"
-#include "codegen/term_emitter.h"
 
 namespace tidemill::codegen {
 namespace {
 
 using ir::Expr;
-using schedule::kBatch;
+
 using schedule::kColumn;
 using schedule::kRow;
 using schedule::Nest;
 using schedule::Term;
 
+constexpr int kLine = 61;
+constexpr std::uint64_t kLineBit = std::uint64_t{1} << kLine;
 constexpr std::uint64_t kColumnBit = 1 << kColumn;
-
-/// A function that takes buffers, symbols and a Region.
-struct RegionFunction {
-  RegionFunction(const Nest& nest, const Target& target) : terms(function, nest, addressing, target.lanes) {
-    addressing.bind(kBatch, field(offsetof(Region, batch)));
-  }
-
-  Value field(std::size_t offset, Scalar type = Scalar::I64) const { return load(type, region, offset / 8); }
-  Value tile_offset(const Operand& row) const {
-    return tile_stride * row + (addressing.position(kColumn) - first_column);
-  }
-
-  Function function;
-  Addressing addressing{function.parameter(Scalar::Pointer), function.parameter(Scalar::Pointer)};
-  Value region = function.parameter(Scalar::Pointer);
-  Value first_row = field(offsetof(Region, first_row));
-  Value end_row = field(offsetof(Region, end_row));
-  Value first_column = field(offsetof(Region, first_column));
-  Value end_column = field(offsetof(Region, end_column));
-  Value tile = field(offsetof(Region, tile), Scalar::Pointer);
-  Value tile_stride = field(offsetof(Region, tile_stride));
-  TermEmitter terms;
-};
-
-bool has(const Nest& nest, Term::Kind kind) {
-  return std::ranges::find(nest.terms, kind, &Term::kind) != nest.terms.end();
-}
 
 std::vector<int> column_widths(const Nest& nest, const Target& target) {
   if (!nest.vector_columns) return {1};
@@ -54,7 +28,7 @@ std::vector<int> column_widths(const Nest& nest, const Target& target) {
   for (std::size_t i = 0; i < axes.size(); ++i) {
     // A sum down columns takes whole cache lines from each row.
     if (nest.terms[i].kind == Term::Kind::Reduce && (axes[i] & kColumnBit) != 0 &&
-        !has(nest, Term::Kind::Guard)) {
+        !nest.has(Term::Kind::Guard)) {
       return {4 * target.lanes, target.lanes, 1};
     }
   }
@@ -70,78 +44,84 @@ void write(Addressing& addressing, const Nest::Store& place, Value x, DType held
   addressing.store(place.slot, encode(x, place.dtype), place.offset);
 }
 
-}  // namespace
-
-std::string emit_nest(const Nest& nest, const Target& target) {
-  RegionFunction f(nest, target);
-  // A product visits short pieces of many rows, which the processor's own prefetcher follows poorly.
-  const bool in_product = !nest.store || has(nest, Term::Kind::Sums);
-  if (in_product) f.terms.prefetch_rows = kTileRows;
-  const auto tile_offset = [&] { return f.tile_offset(f.addressing.position(kRow) - f.first_row); };
-  f.terms.sums = [&] { return load({Scalar::F32, f.addressing.lanes()}, f.tile, tile_offset()); };
-
-  f.terms.hoist(nest.root, kColumnBit | 1 << kRow);
-  f.addressing.bind(kColumn, f.first_column);
-  f.function.loop(f.first_row, f.end_row, 1, [&](const Value& row) {
-    f.addressing.bind(kRow, row);
-    f.terms.hoist(nest.root, kColumnBit);
-    f.terms.sweep(Expr::axis(kColumn, nest.columns), f.first_column, f.end_column,
-                  column_widths(nest, target), [&](int lanes) {
-                    const Value x = f.terms.emit(nest.root);
-                    if (!nest.store) return store(broadcast(x, lanes), f.tile, tile_offset());
-                    if (in_product)
-                      f.addressing.prefetch(nest.store->slot, memory_scalar(nest.store->dtype),
-                                            nest.store->offset, kRow, kTileRows);
-                    write(f.addressing, *nest.store, x, nest.terms[nest.root].dtype);
-                  });
+std::vector<Expr> column_divisors(const Nest& nest) {
+  std::vector<Expr> divisors;
+  nest.for_each_expr([&](const Expr& expr) {
+    expr.for_each_atom([&](const ir::Atom& atom) {
+      const bool divides = atom.kind == ir::Atom::Kind::Div || atom.kind == ir::Atom::Kind::Mod;
+      if (divides && atom.a.uses_axis(kColumn)) divisors.push_back(atom.b);
+    });
   });
-  return f.function.finish();
+  return divisors;
 }
 
-std::string emit_stream(const Nest& nest, int rows, const Target& target) {
+/// Where columns run over several axes, such as an image's, offsets jump at the end of each line. Unless the
+/// jumps fall between vectors, this gives the nest with columns that run along one line.
+std::optional<Nest> split_into_lines(const Nest& nest, const Target& target) {
+  constexpr int kShortestLine = 5;
+  const std::vector<Expr> divisors = column_divisors(nest);
+  if (std::ranges::all_of(divisors, [&](const Expr& divisor) { return divisor % target.lanes == 0; }))
+    return std::nullopt;
+  for (const Expr& length : divisors) {
+    if (length.uses_any_axis() || ir::provably_le(length, kShortestLine - 1)) continue;
+    Nest lines = nest;
+    const Expr column =
+        Expr::axis(kLine, ir::ceil_div(nest.columns, length)) * length + Expr::axis(kColumn, length);
+    lines.substitute(std::array{Expr::axis(kColumn, nest.columns)}, {&column, 1});
+    lines.columns = length;
+    if (column_divisors(lines).empty()) return lines;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string emit_nest(const Nest& whole, const Target& target) {
+  const bool may_repeat = whole.vector_columns && !(whole.store && whole.store->accumulates);
+  const std::optional<Nest> lines = may_repeat ? split_into_lines(whole, target) : std::nullopt;
+  const Nest& nest = lines ? *lines : whole;
   RegionFunction f(nest, target);
-  const Value sums = f.function.parameter(Scalar::Pointer);
-  // Eight running sums hide the latency of the multiply-adds, and leave registers for widening the weights.
-  const int group =
-      std::min(4, kMostStreamRows / static_cast<int>(std::bit_ceil(static_cast<unsigned>(rows))));
-  const Expr axis = Expr::axis(kColumn, nest.columns);
-  f.addressing.bind(kColumn, f.first_column);
-  f.function.loop(f.first_row, f.end_row, group, [&](const Value& first) {
-    std::vector<Variable> running;
-    running.reserve(kMostStreamRows);
-    for (int i = 0; i < kMostStreamRows; ++i)
-      running.emplace_back(f.function.constant({Scalar::F32, target.lanes}, 0));
-    const auto accumulate = [&](int column, const Value& weights) {
-      const int lanes = std::min(weights.type.lanes, target.lanes);
-      for (int at = 0; at < weights.type.lanes; at += lanes) {
-        const Value part = slice(weights, at, lanes);
-        for (int row = 0; row < rows; ++row) {
-          const Value left = load({Scalar::F32, lanes}, f.tile, f.tile_offset(row) + at);
-          const Variable& sum = running[row * group + column];
-          if (lanes > 1) {
-            sum.set(fma(left, part, sum.get()));
-          } else {
-            sum.set(select(equal(lane_numbers(f.function, {Scalar::I32, target.lanes}), 0),
-                           fma(left, part, sum.get()), sum.get()));
-          }
-        }
-      }
-    };
-    f.terms.prefetch_rows = kStreamColumns;
-    f.terms.sweep(axis, f.first_column, f.end_column, std::array{2 * target.lanes, 1}, [&](int lanes) {
-      for (int column = 0; column < group; ++column) {
-        // A group that runs past the end repeats the last row. The caller ignores those sums.
-        f.addressing.bind(kRow, smaller(first + column, f.end_row - 1));
-        f.terms.scoped([&] { accumulate(column, broadcast(f.terms.emit(nest.root), lanes)); });
-      }
+  // A product visits short pieces of many rows, which the processor's own prefetcher follows poorly.
+  constexpr int kShortRow = 256;
+  if (!nest.store || nest.has(Term::Kind::Sums)) {
+    f.terms.prefetch_rows(!nest.store && ir::provably_le(whole.columns, kShortRow) ? 16 : kTileRows);
+  }
+  Value line_start = f.function.constant(Scalar::I64, 0);
+  const auto tile_offset = [&] {
+    return f.tile_offset(f.addressing.position(kRow) - f.first_row) + line_start;
+  };
+  f.terms.sums = [&] { return load({Scalar::F32, f.addressing.lanes()}, f.tile, tile_offset()); };
+  const auto emit_point = [&](int lanes) {
+    const Value x = f.terms.emit(nest.root);
+    if (!nest.store) return store(broadcast(x, lanes), f.tile, tile_offset());
+    f.terms.prefetch(nest.store->slot, nest.store->dtype, nest.store->offset);
+    write(f.addressing, *nest.store, x, nest.terms[nest.root].dtype);
+  };
+
+  const Expr column = Expr::axis(kColumn, nest.columns);
+  std::vector<int> widths = column_widths(nest, target);
+  // Vectors may start anywhere if no offset depends on where they start.
+  const bool overlaps = lines || (may_repeat && nest.columns != 1 && nest.columns % target.lanes != 0 &&
+                                  column_divisors(nest).empty());
+  if (lines && target.lanes > 4) widths.insert(widths.end() - 1, 4);
+  const auto emit_line = [&](const Value& begin, const Value& end) {
+    f.terms.hoist(nest.root, kColumnBit);
+    overlaps ? f.terms.cover(column, begin, end, widths, emit_point)
+             : f.terms.sweep(column, begin, end, widths, emit_point);
+  };
+  f.terms.hoist(nest.root, kColumnBit | kLineBit | 1 << kRow);
+  const Value length = larger(f.addressing.value(nest.columns), 1);
+  const Value first_line = f.first_column / length;
+  const Value end_line = (f.end_column - 1) / length + 1;
+  f.function.loop(f.first_row, f.end_row, 1, [&](const Value& row) {
+    f.addressing.bind(kRow, row);
+    if (!lines) return emit_line(f.first_column, f.end_column);
+    f.terms.hoist(nest.root, kColumnBit | kLineBit);
+    f.function.loop(first_line, end_line, 1, [&](const Value& line) {
+      f.addressing.bind(kLine, line);
+      line_start = line * length;
+      emit_line(larger(f.first_column - line_start, 0), smaller(f.end_column - line_start, length));
     });
-    std::vector<Value> vectors(running.size());
-    std::ranges::transform(running, vectors.begin(), &Variable::get);
-    const Value totals = fold_each(vectors, add);
-    for (int row = 0; row < rows; ++row) {
-      const Value at = first - f.first_row + row * kStreamColumns;
-      store(load({Scalar::F32, group}, sums, at) + slice(totals, row * group, group), sums, at);
-    }
   });
   return f.function.finish();
 }

@@ -29,14 +29,4 @@ constexpr int kLoopAlignment = 64;
 
 std::string emit_nest(const schedule::Nest& nest, const Target& target);
 
-/// A product with few rows, which reads its right operand once, from where it lies. For each row r of the
-/// region's tile and each row n of the nest, it adds their dot product over the region's columns to
-/// `sums[r * kStreamColumns + n - first_row]`.
-using StreamFunction = void (*)(void* const* buffers, const std::int64_t* symbols, const Region* region,
-                                float* sums);
-constexpr int kStreamColumns = 16;
-constexpr int kMostStreamRows = 8;
-
-std::string emit_stream(const schedule::Nest& nest, int rows, const Target& target);
-
 }  // namespace tidemill::codegen

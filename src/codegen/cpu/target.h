@@ -22,6 +22,9 @@ struct Target {
   PairDot int16_dot = PairDot::None;
   PairDot bf16_dot = PairDot::None;
 
+  /// Whether a multiply-add takes no longer on subnormal numbers.
+  bool fast_subnormals = false;
+
   int tile_columns() const { return lanes * tile_vectors; }
 };
 

@@ -78,7 +78,7 @@ class Pass {
       const Chunk chunk = engine_.chunk(a_.sizes.depth, index);
       const float* left = queries_ + index * query_stride_ + strip * kTileRows * engine_.row_stride(chunk);
       engine_.multiply(rows.size(),
-                       {left, keys_ + index * key_stride_, key_panels, engine_.panel_stride(chunk),
+                       {left, keys_ + index * key_stride_, keys.depth.size(), engine_.panel_stride(chunk),
                         chunk.words, scores_, stride, index > 0, score_errors.data(), sums});
     }
     if (guarded_ && engine_.judge(scores_, stride, rows.size(), key_panels, score_errors.data(), failed_)) {
@@ -105,8 +105,8 @@ class Pass {
     const float* next_queries =
         queries_ + (strip + 1) * kTileRows * engine_.row_stride(engine_.chunk(a_.sizes.depth, 0));
     engine_.multiply(rows.size(),
-                     {guarded_ ? weights_ : scores_, values_, panels_, engine_.panel_stride(keys), keys.words,
-                      sums, sums_stride_, true, errors, next_queries});
+                     {guarded_ ? weights_ : scores_, values_, a_.sizes.width, engine_.panel_stride(keys),
+                      keys.words, sums, sums_stride_, true, errors, next_queries});
   }
 
   void rescale(float* row, float factor) const {

@@ -103,14 +103,15 @@ class Pass {
     const std::int64_t panel_stride = engine_.panel_stride(chunk);
     for_runs(only_ ? only_ + strip * panels_ : nullptr, panels_, [&](Span panels) {
       float* tile = sums + panels.begin * width_;
+      const Span columns = columns_of(panels);
       engine_.multiply(rows.size(),
-                       {left, right + panels.begin * panel_stride, panels.size(), panel_stride, chunk.words,
+                       {left, right + panels.begin * panel_stride, columns.size(), panel_stride, chunk.words,
                         tile, stride_, index > 0, errors, upcoming(strip, chunk, index, left)});
       if (index + 1 < chunks_) return;
       std::uint8_t* failed = errors ? failures_.tiles + strip * panels_ : nullptr;
       if (errors && engine_.judge(sums, stride_, rows.size(), panels_, errors, failed))
         failures_.count += std::count(failed, failed + panels_, 1);
-      const Span columns = columns_of(panels);
+
       if (p_.epilogue)
         (*p_.epilogue)({p_.block.batch, rows.begin, rows.end, columns.begin, columns.end, tile, stride_});
     });

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "codegen/cpu/jit.h"
-#include "codegen/cpu/nest_function.h"
+#include "codegen/cpu/stream_function.h"
 #include "runtime/kernel_cache.h"
 #include "support/thread_pool.h"
 

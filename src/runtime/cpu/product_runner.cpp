@@ -9,10 +9,12 @@ namespace {
 
 /// The widest block whose chunk of the right operand leaves room in the second-level cache for what streams
 /// by.
-std::int64_t widest_block(std::int64_t panel_columns) {
+std::int64_t widest_block(const Engine& engine, std::int64_t depth) {
   static const std::int64_t cache =
       std::clamp<std::int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 512 << 10, 2 << 20);
-  return cache * 3 / 8 / (codegen::kChunkWords * 4L) / panel_columns * panel_columns;
+  // A strip of sums must fit the first-level cache too.
+  const std::int64_t words = std::max<std::int64_t>(engine.chunk(depth, 0).words, 64);
+  return cache * 3 / 8 / (words * 4) / engine.panel_columns() * engine.panel_columns();
 }
 
 /// One operand, and its packed copy if it is a weight that is worth keeping.
@@ -166,10 +168,9 @@ class ProductRunner : public Runner {
   Grid partition(const Call& call, const Engine& engine, std::int64_t batch, std::int64_t rows) const {
     // This bounds each thread's sums, at a few megabytes.
     constexpr std::int64_t kTallestBlock = 96 * kSlabRows;
-    const Grid fitting{
-        batch,
-        {rows, kSlabRows, ceil_div(rows, kTallestBlock)},
-        {columns_, engine.panel_columns(), ceil_div(columns_, widest_block(engine.panel_columns()))}};
+    const Grid fitting{batch,
+                       {rows, kSlabRows, ceil_div(rows, kTallestBlock)},
+                       {columns_, engine.panel_columns(), ceil_div(columns_, widest_block(engine, depth_))}};
     // Each cut across the rows packs the right operand again.
     const double aspect = kept(b_, engine).words ? 4 : 8;
     return spread(fitting, work(rows) * static_cast<double>(batch), call.pool.size(), aspect);

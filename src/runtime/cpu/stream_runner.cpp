@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "runtime/cpu/partition.h"
 
@@ -10,6 +11,32 @@ namespace {
 
 using codegen::kStreamColumns;
 
+struct Left {
+  float* values;
+  std::int64_t stride;
+  std::array<float, codegen::kMostStreamRows> corrections;
+};
+
+/// Reorders a row, and makes it as much larger as the weights are too small, or as near that as it can be
+/// without overflow. Returns what its sums must still be multiplied by.
+float prepare_for_shifted_fp8(std::span<float> row, const codegen::ShiftedFp8& format) {
+  constexpr int kBias = 127;
+  int exponent = 0;
+  for (const float x : row) exponent = std::max(exponent, (std::bit_cast<int>(x) >> 23 & 0xFF) - kBias);
+  const int raised = std::clamp(kBias - exponent, 0, format.missing_exponent);
+  const float scale = std::ldexp(1.0F, raised);
+  const std::size_t lanes = format.lanes;
+  for (; row.size() >= 4 * lanes; row = row.subspan(4 * lanes)) {
+    std::array<float, 64> group;  // NOLINT: written before it is read.
+    std::copy_n(row.begin(), 4 * lanes, group.begin());
+    for (std::size_t i = 0; i < lanes; ++i) {
+      for (std::size_t byte = 0; byte < 4; ++byte) row[byte * lanes + i] = group[4 * i + byte] * scale;
+    }
+  }
+  for (float& x : row) x *= scale;
+  return std::ldexp(1.0F, format.missing_exponent - raised);
+}
+
 class StreamRunner : public Runner {
  public:
   StreamRunner(const schedule::ProductStep& step, CodeLibrary& library)
@@ -17,7 +44,8 @@ class StreamRunner : public Runner {
         rows_(step.rows.constant()),
         a_(step.a.kernel, library),
         b_(step.b.kernel, library.stream(step.b.kernel.nest, static_cast<int>(rows_))),
-        epilogue_(step.epilogue, library) {}
+        epilogue_(step.epilogue, library),
+        shifted_(codegen::shifted_fp8(step.b.kernel.nest, library.target())) {}
 
   void run(const Call& call) override {
     const std::int64_t batch = call.size(step_.batch);
@@ -30,24 +58,27 @@ class StreamRunner : public Runner {
     // The odd line keeps the rows in different cache sets.
     const std::int64_t stride = round_up(depth, 32) + 16;
     const auto fetch_left = [&](std::int64_t matrix, GrowingBlock& memory) {
-      auto* left = memory.get<float>(rows_ * stride);
-      if (depth > 0) a_({matrix, 0, rows_, 0, depth, left, stride});
+      Left left{memory.get<float>(rows_ * stride), stride, {}};
+      if (depth > 0) a_({matrix, 0, rows_, 0, depth, left.values, stride});
+      for (std::int64_t row = 0; shifted_ && row < rows_; ++row) {
+        left.corrections[row] =
+            prepare_for_shifted_fp8({left.values + row * stride, static_cast<std::size_t>(depth)}, *shifted_);
+      }
       return left;
     };
-    float* shared_left = batch == 1 ? fetch_left(0, call.shared) : nullptr;
+    const Left shared_left = batch == 1 ? fetch_left(0, call.shared) : Left{};
     constexpr double kWorkForEachWeight = 8;
     const double work =
         kWorkForEachWeight * static_cast<double>(batch * columns) * static_cast<double>(depth);
     const Grid grid = spread({batch, {rows_, rows_}, {columns, kStreamColumns}}, work, call.pool.size(), 0);
     call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
       const Block block = grid.block(task);
-      multiply(block, depth, shared_left ? shared_left : fetch_left(block.batch, call.scratch[worker].left),
-               stride);
+      multiply(block, depth, batch == 1 ? shared_left : fetch_left(block.batch, call.scratch[worker].left));
     });
   }
 
  private:
-  void multiply(const Block& block, std::int64_t depth, float* left, std::int64_t stride) const {
+  void multiply(const Block& block, std::int64_t depth, const Left& left) const {
     // A piece of the left operand stays in the first-level cache while a group of columns passes.
     constexpr std::int64_t kCachedFloats = 4096;
     const std::int64_t piece =
@@ -55,9 +86,12 @@ class StreamRunner : public Runner {
     for_pieces(block.columns, kStreamColumns, [&](Span columns) {
       std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns> sums{};
       for_pieces({0, depth}, piece, [&](Span part) {
-        b_({block.batch, columns.begin, columns.end, part.begin, part.end, left + part.begin, stride},
+        b_({block.batch, columns.begin, columns.end, part.begin, part.end, left.values + part.begin,
+            left.stride},
            sums.data());
       });
+      for (std::int64_t i = 0; shifted_ && i < rows_ * kStreamColumns; ++i)
+        sums[i] *= left.corrections[i / kStreamColumns];
       epilogue_({block.batch, 0, rows_, columns.begin, columns.end, sums.data(), kStreamColumns});
     });
   }
@@ -67,6 +101,7 @@ class StreamRunner : public Runner {
   BoundNest a_;
   BoundKernel<codegen::StreamFunction> b_;
   BoundNest epilogue_;
+  std::optional<codegen::ShiftedFp8> shifted_;
 };
 
 }  // namespace
