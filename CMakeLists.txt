@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(tidemill VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TIDEMILL_TESTS "Build the tests" ON)
+option(TIDEMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -65,11 +65,11 @@ std::vector<Tensor> Job::bind() {
   }
   if (!problems.empty()) throw Error(fmt::to_string(fmt::join(problems, "\n")));
 
-  const std::int64_t random_inputs = std::ssize(inputs) - std::ssize(given);
-  if (random_weights + random_inputs > 0) {
-    remark("note: using random values for {} and {}", counted(random_weights, "weight"),
-           counted(random_inputs, "input"));
-  }
+  std::vector<std::string> made_up;
+  if (random_weights > 0) made_up.push_back(counted(random_weights, "weight"));
+  if (inputs.size() > given.size())
+    made_up.push_back(counted(std::ssize(inputs) - std::ssize(given), "input"));
+  if (!made_up.empty()) remark("note: using random values for {}", fmt::join(made_up, " and "));
   return inputs;
 }
 

@@ -34,7 +34,7 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
       .add_option_function<std::string>(
           "--precision", [&](const std::string& word) { options.compile.precision = precisions.at(word); },
           "How narrow floats are rounded and products are summed")
-      ->type_name("")
+      ->type_name("P")
       ->check(CLI::IsMember(precisions));
   command.add_flag("--strict", options.load.strict, "Refuse a program that needs a repair");
   command.add_flag_callback(
@@ -76,6 +76,20 @@ void add_call(CLI::App& command, Options& options) {
       ->needs(expect);
 }
 
+/// Last first, as CLI11 wants them. It would give `--option=` the next word, and not an empty value.
+std::vector<std::string> reversed_words(int argc, const char* const* argv) {
+  std::vector<std::string> words;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string_view word = argv[i];
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      words.emplace_back();
+      word.remove_suffix(1);
+    }
+    words.emplace_back(word);
+  }
+  return words;
+}
+
 }  // namespace
 
 std::variant<Options, Status> parse_options(int argc, const char* const* argv) {
@@ -83,7 +97,7 @@ std::variant<Options, Status> parse_options(int argc, const char* const* argv) {
   CLI::App app("Runs Torch-MLIR and Core ML programs as they are.", "tidemill");
   app.set_version_flag("--version", "tidemill " + std::string(version()));
   app.require_subcommand(0, 1);
-  app.get_formatter()->column_width(42);
+  app.get_formatter()->column_width(44);
 
   add_call(add_command(app, options, "run", "Call a function", run_command), options);
 
@@ -106,7 +120,7 @@ std::variant<Options, Status> parse_options(int argc, const char* const* argv) {
       options);
 
   try {
-    app.parse(argc, argv);
+    app.parse(reversed_words(argc, argv));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Status::Success;

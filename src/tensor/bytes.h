@@ -13,7 +13,7 @@ namespace tidemill {
 template <class T>
 T read_field(const MappedFile& file, std::size_t offset, std::string_view what) {
   T field{};
-  std::memcpy(&field, file.text(offset, sizeof field, what).data(), sizeof field);
+  std::memcpy(&field, file.share(offset, sizeof field, what).get(), sizeof field);
   return field;
 }
 

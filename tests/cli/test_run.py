@@ -96,7 +96,7 @@ def test_agrees_with_numpy_on_its_files(tidemill, element, dtype, order, version
 
 
 def test_output_forms(tidemill):
-    outputs = ["--output", "a.bin", "--output", "", "--output", "c.safetensors"]
+    outputs = ["--output", "a.bin", "--output=", "--output", "c.safetensors"]
     tidemill("run", identity(*["[1],f32"] * 3), "--input=1", "--input=2", "--input=3", *outputs)
     assert Path("a.bin").read_bytes() == f32(1).tobytes()
     assert load("c.safetensors") == {"result2": [3]}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace tidemill::random {
 namespace {
@@ -63,10 +64,10 @@ bool is_vector(Value x) {
 FloatScales::FloatScales(const ir::Graph& graph, std::span<const std::int64_t> symbols)
     : uses_(graph.nodes().size()) {
   const std::vector<bool> live = ir::live_nodes(graph);
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (!live[node->id] || !is_float(node->dtype)) continue;
-    note_role(*node, symbols);
-    note_signs(*node);
+  for (const ir::Node& node : std::views::reverse(graph.nodes())) {
+    if (!live[node.id] || !is_float(node.dtype)) continue;
+    note_role(node, symbols);
+    note_signs(node);
   }
 }
 

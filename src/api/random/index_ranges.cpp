@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "api/random/interval.h"
 #include "tidemill/statistics.h"
@@ -85,17 +86,16 @@ class Search {
   std::vector<bool> find_relevant_nodes() {
     const std::vector<bool> live = ir::live_nodes(graph_);
     std::vector<bool> relevant(live.size());
-    for (auto node = graph_.nodes().rbegin(); node != graph_.nodes().rend(); ++node) {
-      if (live[node->id] && node->kind == Kind::Check) {
-        relevant[node->id] = true;
-        feeds_[node->id] =
-            std::max<std::int64_t>({feeds_[node->id], node->map.empty() ? 1 : limit_of(*node), 1});
+    for (const ir::Node& node : std::views::reverse(graph_.nodes())) {
+      if (live[node.id] && node.kind == Kind::Check) {
+        relevant[node.id] = true;
+        feeds_[node.id] = std::max<std::int64_t>({feeds_[node.id], node.map.empty() ? 1 : limit_of(node), 1});
       }
-      if (!relevant[node->id] || is_float(node->dtype)) continue;
-      for (std::size_t i = 0; i < node->operands.size(); ++i) {
-        const int operand = node->operands[i]->id;
+      if (!relevant[node.id] || is_float(node.dtype)) continue;
+      for (std::size_t i = 0; i < node.operands.size(); ++i) {
+        const int operand = node.operands[i]->id;
         relevant[operand] = true;
-        if (passes_values(*node, i)) feeds_[operand] = std::max(feeds_[operand], feeds_[node->id]);
+        if (passes_values(node, i)) feeds_[operand] = std::max(feeds_[operand], feeds_[node.id]);
       }
     }
     return relevant;
