@@ -129,7 +129,7 @@ inline void expect_damage_is_handled(const std::string& text) {
                                           "9223372036854775807",
                                           "-9223372036854775808",
                                           "4294967296"};
-  std::mt19937 random(1);
+  std::mt19937 random(text.size());
   for (int trial = 0; trial < 5000; ++trial) {
     std::string damaged = text;
     // Changing a digit keeps the syntax, so those trials reach the rules.

@@ -23,9 +23,8 @@ bool strip_prefix(std::string_view& text, std::string_view prefix) {
 template <class Number, class Format>
 std::optional<Number> parse_whole(std::string_view digits, Format format) {
   Number value{};
-  const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, value, format);
-  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, format);
+  return error == std::errc() && stop == digits.data() + digits.size() ? std::optional(value) : std::nullopt;
 }
 
 std::optional<double> try_real(std::string_view token) {

@@ -13,6 +13,7 @@ namespace {
 /// `op key=value, ... -> results`, or `... -> result types ! part of the error`. A tensor, written as
 /// read_tensor() reads it, is an input. Numbers, lists and strings are constants.
 constexpr std::string_view kCases[] = {
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma): long cases span lines.
     "abs x=f32[1]{-2} -> f32[1]{2}",
     "sign x=i32[3]{-2 0 2} -> i32[3]{-1 0 1}",
     "square x=f16[1]{-3} -> f16[1]{9}",
@@ -130,6 +131,7 @@ constexpr std::string_view kCases[] = {
     "gather x=f32[2,3], indices=i32[2,1]{2 0}, axis=1, batch_dims=1 -> f32[2,1]{2 3}",
     "gather x=f32[3], indices=i32[1]{-1} -> f32[1] ! -1",
     "gather_along_axis x=f32[2,2], indices=i32[1,2]{1 0} -> f32[1,2]{2 1}",
+    // NOLINTEND(bugprone-suspicious-missing-comma)
 };
 
 class Case {

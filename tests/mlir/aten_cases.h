@@ -7,6 +7,7 @@ namespace tidemill::frontend {
 /// One case to a line: `op operands -> results`, or `op operands -> result types ! part of the error`.
 /// Tensors are written as read_tensor() reads them, and N is None.
 constexpr std::string_view kAtenCases[] = {
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma): long cases span lines.
     // Creation and conversion
     "scalar_tensor -inf, 6, 0, \"cpu\", N -> f32[]{-inf}",
     "zeros [2], N, N, N, N -> f32[2]{0}",
@@ -298,6 +299,7 @@ constexpr std::string_view kAtenCases[] = {
     "index_select cf64[2], 0, i64[1]{1} -> cf64[1]{2 3}",
     "cat [cf64[1]{1 2}, f32[1]{3}, i64[1]{4}], 0 -> cf64[3]{1 2 3 0 4 0}",
     "exp cf64[1] -> cf64[1] ! complex",
+    // NOLINTEND(bugprone-suspicious-missing-comma)
 };
 
 }  // namespace tidemill::frontend

@@ -100,8 +100,9 @@ Array restore_mask_infinities(Interpreter& interpreter, Array mask) {
   if (!restored) return mask;
   interpreter.report_repair(
       "an attention mask is cast to a type that has no -inf; its -inf stays -inf, and not NaN", x->location);
-  for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    ir::Node copy = **view;
+  std::ranges::reverse(views);
+  for (const ir::Value view : views) {
+    ir::Node copy = *view;
     copy.dtype = restored.dtype();
     copy.operands[0] = restored.value();
     restored = restored.with(interpreter.graph().intern(std::move(copy)));

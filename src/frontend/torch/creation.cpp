@@ -48,7 +48,8 @@ Array integer_range(const Call& c, const Expr& start, const Expr& end, std::int6
 
 Array real_range(const Call& c, double start, double end, double step, DType dtype) {
   const double steps = std::ceil((end - start) / step);
-  if (!(steps >= 0 && steps <= kMaxSize)) fail("cannot step from {} to {} by {}", start, end, step);
+  if (std::isnan(steps) || steps < 0 || steps > kMaxSize)
+    fail("cannot step from {} to {} by {}", start, end, step);
   const Expr count = static_cast<std::int64_t>(steps);
   return ops::convert(start + step * ops::positions(c.graph(), DType::F64, Expr::axis(0, count), {count}),
                       dtype);
