@@ -25,7 +25,7 @@ function(tidemill_layer name)
   target_link_libraries(tidemill_${name} PUBLIC ${ARGN})
 endfunction()
 
-tidemill_layer(support fmt::fmt ${PTHREADPOOL_LIBRARY} Threads::Threads)
+tidemill_layer(support fmt::fmt TBB::tbb Threads::Threads)
 tidemill_layer(tensor tidemill_support nlohmann_json::nlohmann_json)
 tidemill_layer(ir tidemill_tensor)
 tidemill_layer(reference tidemill_ir)

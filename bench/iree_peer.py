@@ -40,20 +40,31 @@ def acceptable_source(prepared: Prepared, scratch: Path, onnx: Path) -> tuple[Pa
     """The file to compile, and how it differs from the one given."""
     mended = scratch / "mended.mlir"
     if prepared.model.is_dir():
-        subprocess.run([TOOLS / "iree-import-onnx", onnx, "--large-model", "-o", mended], check=True, capture_output=True)
+        subprocess.run(
+            [TOOLS / "iree-import-onnx", onnx, "--large-model", "-o", mended], check=True, capture_output=True
+        )
         return mended, "reads no Core ML, so given the ONNX export"
-    parsed = subprocess.run([TOOLS / "iree-opt", prepared.model, "-o", "/dev/null"], capture_output=True, text=True, check=False)
+    parsed = subprocess.run(
+        [TOOLS / "iree-opt", prepared.model, "-o", "/dev/null"], capture_output=True, text=True, check=False
+    )
     text = prepared.model.read_text()
     for pattern, replacement in MENDS:
         text = re.sub(pattern, replacement, text)
     mended.write_text(text)
-    return mended, "parses the file" if parsed.returncode == 0 else f"rejects the file ({first_error(parsed.stderr)}), so given a mended copy"
+    return (
+        mended,
+        "parses the file"
+        if parsed.returncode == 0
+        else f"rejects the file ({first_error(parsed.stderr)}), so given a mended copy",
+    )
 
 
 def compile_source(source: Path, scratch: Path) -> tuple[Path, str]:
     binary = scratch / "model.vmfb"
     start = time.perf_counter()
-    done = subprocess.run([TOOLS / "iree-compile", source, *FLAGS, "-o", binary], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [TOOLS / "iree-compile", source, *FLAGS, "-o", binary], capture_output=True, text=True, check=False
+    )
     if done.returncode != 0:
         raise RuntimeError(first_error(done.stderr))
     gigabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
@@ -69,7 +80,9 @@ def load(binary: Path, prepared: Prepared, inputs: list[Any], threads: int) -> C
     if weights := prepared.option("--weights"):
         index = rt.ParameterIndex()
         index.load(weights)
-        modules.append(rt.create_io_parameters_module(config.vm_instance, index.create_provider(scope="model")))
+        modules.append(
+            rt.create_io_parameters_module(config.vm_instance, index.create_provider(scope="model"))
+        )
     program = rt.VmModule.mmap(config.vm_instance, str(binary))
     name = "main_graph" if prepared.model.is_dir() else prepared.option("--function")
     function = rt.load_vm_modules(*modules, program, config=config)[-1][name]

@@ -16,12 +16,21 @@ def write_model(scratch: Path) -> Path:
 
     kinds = gguf.GGMLQuantizationType
     keys = WIDTH // HEADS * KEY_HEADS
-    layer = {"attn_q": (WIDTH, WIDTH), "attn_k": (keys, WIDTH), "attn_v": (keys, WIDTH), "attn_output": (WIDTH, WIDTH),
-             "ffn_gate": (HIDDEN, WIDTH), "ffn_up": (HIDDEN, WIDTH), "ffn_down": (WIDTH, HIDDEN)}
+    layer = {
+        "attn_q": (WIDTH, WIDTH),
+        "attn_k": (keys, WIDTH),
+        "attn_v": (keys, WIDTH),
+        "attn_output": (WIDTH, WIDTH),
+        "ffn_gate": (HIDDEN, WIDTH),
+        "ffn_up": (HIDDEN, WIDTH),
+        "ffn_down": (WIDTH, HIDDEN),
+    }
     random = np.random.default_rng(0)
 
     def matrix(rows: int, columns: int, kind: Any) -> Any:
-        some = gguf.quantize((random.standard_normal((256, columns)) * columns**-0.5).astype(np.float32), kind)
+        some = gguf.quantize(
+            (random.standard_normal((256, columns)) * columns**-0.5).astype(np.float32), kind
+        )
         return np.tile(some, (rows // 256, 1))
 
     path = scratch / "llama.gguf"
@@ -88,7 +97,10 @@ class Llama:
     def call(self) -> list[Any]:
         for sequence in range(SEQUENCES):
             self.api.llama_memory_seq_rm(self.memory, sequence, self.positions[0], -1)
-        self.decode([(sequence, position) for sequence in range(SEQUENCES) for position in self.positions], logits=True)
+        self.decode(
+            [(sequence, position) for sequence in range(SEQUENCES) for position in self.positions],
+            logits=True,
+        )
         last = ctypes.cast(self.api.llama_get_logits_ith(self.context, -1), ctypes.POINTER(ctypes.c_float))
         if not np.isfinite(np.ctypeslib.as_array(last, (VOCABULARY,))).all():
             raise RuntimeError("its logits are not finite")

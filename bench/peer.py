@@ -36,12 +36,17 @@ class Job:
     def onnx_feeds(self) -> dict[str, Any]:
         """The exporter writes complex numbers as pairs."""
         inputs = traced.load_inputs(self.prepared)
-        return {f"input{i}": (torch.view_as_real(x) if x.is_complex() else x).numpy() for i, x in enumerate(inputs)}
+        return {
+            f"input{i}": (torch.view_as_real(x) if x.is_complex() else x).numpy()
+            for i, x in enumerate(inputs)
+        }
 
 
 def from_onnx(job: Job, outputs: list[Any]) -> list[Any]:
     types = traced.output_types(job.prepared.case).values()
-    return [x.view(np.complex64)[..., 0] if t == "complex64" else x for x, t in zip(outputs, types, strict=True)]
+    return [
+        x.view(np.complex64)[..., 0] if t == "complex64" else x for x, t in zip(outputs, types, strict=True)
+    ]
 
 
 def pytorch(job: Job, compiles: bool) -> Call:
@@ -71,7 +76,11 @@ def openvino(job: Job) -> Call:
 
     feeds = job.onnx_feeds()
     job.start_clock()
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": job.threads, "PERFORMANCE_HINT": "LATENCY"}
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": job.threads,
+        "PERFORMANCE_HINT": "LATENCY",
+    }
     model = ov.Core().compile_model(job.onnx, "CPU", settings)
     request = model.create_infer_request()
     used = {name: feeds[name] for port in model.inputs for name in port.names if name in feeds}
@@ -88,7 +97,10 @@ def iree(job: Job) -> Call:
     job.start_clock()
     binary, cost = iree_peer.compile_source(source, job.scratch)
     job.measurement.note += f"; {cost}"
-    inputs = [traced.reference.to_numpy(x) for x in traced.reference.inputs(Path(str(job.prepared.option("--inputs"))))]
+    inputs = [
+        traced.reference.to_numpy(x)
+        for x in traced.reference.inputs(Path(str(job.prepared.option("--inputs"))))
+    ]
     return iree_peer.load(binary, job.prepared, inputs, job.threads)
 
 
@@ -128,14 +140,18 @@ def measure(job: Job) -> None:
 def main() -> None:
     request = json.loads(sys.argv[1])
     prepared = Prepared(request["case"], request["arguments"])
-    job = Job(prepared, Path(request["scratch"]), request["threads"], Measurement(prepared.case, request["peer"]))
+    job = Job(
+        prepared, Path(request["scratch"]), request["threads"], Measurement(prepared.case, request["peer"])
+    )
     try:
         if request["peer"] == "export":
             traced.export_onnx(prepared, job.onnx)
         else:
             measure(job)
     except Exception as error:  # A peer's failure is a finding.
-        reason = next(filter(None, str(error).splitlines()), type(error).__name__).replace(str(job.scratch), "")
+        reason = next(filter(None, str(error).splitlines()), type(error).__name__).replace(
+            str(job.scratch), ""
+        )
         job.measurement.note = "; ".join(filter(None, [job.measurement.note, f"fails: {reason[:160]}"]))
     print(json.dumps(asdict(job.measurement)))
 

@@ -20,7 +20,11 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 def contenders(workload: Workload, measurements: list[Measurement]) -> list[Measurement]:
     """tidemill, then the peers that ran and were not wrong, fastest first. Empty if the workload was not run."""
     ours = [m for m in measurements if m.runtime == "tidemill" and m.case == workload.label]
-    peers = [m for m in measurements if m.runtime != "tidemill" and m.case == workload.case and m.steady_s and m.correct is not False]
+    peers = [
+        m
+        for m in measurements
+        if m.runtime != "tidemill" and m.case == workload.case and m.steady_s and m.correct is not False
+    ]
     return ours + sorted(peers, key=lambda m: m.steady_s or 0) if ours else []
 
 
@@ -45,11 +49,18 @@ def tables(limits: dict[str, float], measurements: list[Measurement]) -> str:
     ).format(**limits)
     summary = [summary_row(w, limits, ranked) for w in WORKLOADS if (ranked := contenders(w, measurements))]
     details = [detail_row(m) for m in measurements]
-    return "\n\n".join([
-        machine,
-        table(["Case", "tidemill", "Fastest peer", "Peer / tidemill", "Floor", "Floor / tidemill"], summary),
-        table(["Case", "Runtime", "First result", "Steady call", "Private memory", "In tolerance", "Notes"], details),
-    ])
+    return "\n\n".join(
+        [
+            machine,
+            table(
+                ["Case", "tidemill", "Fastest peer", "Peer / tidemill", "Floor", "Floor / tidemill"], summary
+            ),
+            table(
+                ["Case", "Runtime", "First result", "Steady call", "Private memory", "In tolerance", "Notes"],
+                details,
+            ),
+        ]
+    )
 
 
 def draw(limits: dict[str, float], measurements: list[Measurement], path: Path) -> None:
@@ -59,7 +70,9 @@ def draw(limits: dict[str, float], measurements: list[Measurement], path: Path) 
     figure, axes = plt.subplots(figsize=(8, 0.5 * len(bars) + 1), layout="constrained")
     for place, (workload, ranked) in enumerate(bars):
         for offset, colour, m in zip((-0.2, 0.2), ("#1f6f8b", "#b8b8b8"), ranked, strict=False):
-            bar = axes.barh(place + offset, 100 * workload.floor_s(limits) / (m.steady_s or 0), 0.38, color=colour)
+            bar = axes.barh(
+                place + offset, 100 * workload.floor_s(limits) / (m.steady_s or 0), 0.38, color=colour
+            )
             axes.bar_label(bar, [f"{m.runtime}, {seconds(m.steady_s)}"], padding=3, fontsize=8)
     axes.set_yticks(range(len(bars)), [workload.label for workload, _ in bars])
     axes.invert_yaxis()

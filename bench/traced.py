@@ -25,7 +25,13 @@ def output_types(case: str) -> dict[str, str]:
 
 def save_outputs(case: str, outputs: list[Any], path: Path) -> None:
     pairs = zip(output_types(case).items(), outputs, strict=True)
-    tensorfile.save(path, {name: np.ascontiguousarray(x).astype(dtype, copy=False).reshape(x.shape) for (name, dtype), x in pairs})
+    tensorfile.save(
+        path,
+        {
+            name: np.ascontiguousarray(x).astype(dtype, copy=False).reshape(x.shape)
+            for (name, dtype), x in pairs
+        },
+    )
 
 
 def widened(x: torch.Tensor) -> torch.Tensor:
@@ -40,7 +46,9 @@ def trace(prepared: Prepared) -> torch.fx.GraphModule:
     function = reference.load(prepared.model, prepared.option("--function"), torch.float32)
     if hasattr(function, "weights"):
         function.weights = {name: widened(x) for name, x in function.weights.items()}
-    tracer = make_fx(lambda *xs: list(function(*xs).values()), tracing_mode="fake", _allow_non_fake_inputs=True)
+    tracer = make_fx(
+        lambda *xs: list(function(*xs).values()), tracing_mode="fake", _allow_non_fake_inputs=True
+    )
     module: torch.fx.GraphModule = tracer(*load_inputs(prepared))
     module.graph.eliminate_dead_code()
     module.recompile()

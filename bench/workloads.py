@@ -58,7 +58,9 @@ class Prepared:
 
 
 def oracle(*words: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([sys.executable, ORACLE / "oracle", *words], capture_output=True, text=True, check=False)
+    return subprocess.run(
+        [sys.executable, ORACLE / "oracle", *words], capture_output=True, text=True, check=False
+    )
 
 
 def prepare(case: str, scratch: Path) -> Prepared:

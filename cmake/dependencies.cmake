@@ -2,7 +2,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+find_package(TBB REQUIRED)
 
 find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config-21 llvm-config-20 llvm-config-19 REQUIRED)
 function(llvm_config variable)

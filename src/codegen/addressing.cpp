@@ -121,6 +121,22 @@ Value Addressing::not_negative(const Expr& expr) {
   return emit(coarse.uses_axis(kLaneAxis) ? spread : coarse) >= 0;
 }
 
+Addressing::Signs Addressing::signs(const Expr& expr) {
+  if (const Atom* atom = expr.as_atom(); atom && atom->kind == Atom::Kind::Min) {
+    const Signs a = signs(atom->a);
+    const Signs b = signs(atom->b);
+    return {a.none_negative & b.none_negative, a.all_negative | b.all_negative};
+  }
+  const Parts parts = split(in_lanes(expr));
+  if (parts.scattered != 0) {
+    const Value negative = value(expr) < 0;
+    return {any_lane(negative) ^ -1, all_lanes(negative)};
+  }
+  const Value shared = emit(parts.shared);
+  const auto [low, high] = std::ranges::minmax(parts.steps);
+  return {shared + low >= 0, shared + high < 0};
+}
+
 Value Addressing::buffer(int slot) const { return codegen::load(Scalar::Pointer, buffers_, slot, true); }
 
 Value Addressing::load(int slot, Scalar element, const Expr& offset, bool invariant) {

@@ -29,6 +29,12 @@ class Addressing {
   /// A scalar if it is the same in every lane.
   Value value(const ir::Expr& expr) { return emit(in_lanes(expr)); }
   Value not_negative(const ir::Expr& expr);
+  /// Scalars that are true only if the expression is not negative in any lane, or negative in all of them.
+  struct Signs {
+    Value none_negative;
+    Value all_negative;
+  };
+  Signs signs(const ir::Expr& expr);
   Value load(int slot, Scalar element, const ir::Expr& offset, bool invariant = true);
   void store(int slot, const Value& x, const ir::Expr& offset);
 

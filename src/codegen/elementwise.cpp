@@ -1,5 +1,6 @@
 #include "codegen/elementwise.h"
 
+#include <array>
 #include <limits>
 
 #include "codegen/conversions.h"
@@ -72,6 +73,14 @@ Value apply(Op op, std::span<const Value> operands, DType from, DType to) {
     case Op::Select: return select(a, operands[1], b);
   }
   __builtin_unreachable();
+}
+
+Value accumulate(Op op, const Value& total, const Value& x, DType dtype) {
+  if (!is_float(dtype) || op == Op::Add || op == Op::Mul)
+    return apply(op, std::array{total, x}, dtype, dtype);
+  const Value kept = op == Op::Max ? larger(x, total) : smaller(x, total);
+  const Scalar bits = dtype == DType::F64 ? Scalar::I64 : Scalar::I32;
+  return bitcast(bitcast(kept, bits) | convert("sext", is_nan(x), bits), x.type.scalar);
 }
 
 Value identity(Function& function, Op op, DType dtype, int lanes) {

@@ -144,6 +144,10 @@ inline Value smaller(const Operand& a, const Operand& b) { return select(a < b, 
 Value element_address(const Value& base, Scalar element, const Operand& offset);
 /// Nothing needs alignment. `invariant` promises that no one writes the place while the function runs.
 Value load(Type type, const Value& base, const Operand& offset, bool invariant = false);
+/// A member of the structure at `base`.
+inline Value field(const Value& base, std::size_t byte_offset, Scalar type) {
+  return load(type, element_address(base, Scalar::I8, byte_offset), 0);
+}
 void store(const Value& x, const Value& base, const Operand& offset);
 /// Asks for a line in the second-level cache. Any address will do.
 void prefetch(const Value& address);

@@ -78,14 +78,14 @@ void TermEmitter::cover(const Expr& axis, const Value& begin, const Value& end, 
                         const std::function<void(int)>& body) {
   const int lanes = widths.front();
   const auto narrower = [&] { cover(axis, begin, end, widths.subspan(1), body); };
-  if (lanes > 1 && ir::provably_le(schedule::extent_of(axis), lanes - 1)) return narrower();
+  if (widths.size() > 1 && ir::provably_le(schedule::extent_of(axis), lanes - 1)) return narrower();
   const auto in_vectors = [&] {
     function_.loop(begin, end, lanes, [&](const Value& position) {
       scoped(
           [&] { addressing_.spread(axis, lanes, 1, smaller(position, end - lanes), [&] { body(lanes); }); });
     });
   };
-  if (lanes == 1) return in_vectors();
+  if (widths.size() == 1) return in_vectors();
   function_.when(end - begin >= lanes, in_vectors, narrower);
 }
 
@@ -128,8 +128,9 @@ Value TermEmitter::guard(const Term& term) {
     both_sides();
   } else {
     // Only the vectors that straddle an edge pay for masks.
-    function_.when(all_lanes(inside), side(0),
-                   [&] { function_.when(any_lane(inside), both_sides, side(1)); });
+    const Addressing::Signs signs = addressing_.signs(term.expr);
+    function_.when(signs.none_negative, side(0),
+                   [&] { function_.when(signs.all_negative, side(1), both_sides); });
   }
   return result.get();
 }
@@ -147,14 +148,24 @@ Value TermEmitter::reduce(const Term& term, std::size_t level) {
   // Four vectors at a time hide the latency of the additions.
   const std::vector<int> widths =
       takes_lanes ? std::vector{4 * native_lanes_, native_lanes_, 1} : std::vector{1};
-  const auto combine = [&](const Value& a, const Value& b) {
-    return apply(term.op, std::array{a, b}, term.dtype, term.dtype);
-  };
+  const auto combine = [&](const Value& a, const Value& b) { return accumulate(term.op, a, b, term.dtype); };
   const auto start = [&](int lanes) {
     return Variable(identity(function_, term.op, term.dtype, lanes * outer_lanes));
   };
 
   const Variable total = start(1);
+  // A window's few taps are unrolled, which folds their offsets and keeps their weights in registers.
+  constexpr int kFewTaps = 25;
+  constexpr std::size_t kSmallNest = 48;
+  const Expr extent = schedule::extent_of(axis);
+  if (extent.is_constant() && term.axes.size() == 1 && nest_.terms.size() <= kSmallNest &&
+      extent.constant() <= (takes_lanes ? native_lanes_ - 1 : kFewTaps) && !nest_.has(Term::Kind::Guard)) {
+    for (std::int64_t tap = 0; tap < extent.constant(); ++tap) {
+      addressing_.bind(schedule::axis_id(axis), function_.constant(Scalar::I64, tap));
+      scoped([&] { total.set(combine(total.get(), emit(term.operands[0]))); });
+    }
+    return total.get();
+  }
   const auto add_run = [&](const Value& begin, const Value& end) {
     std::map<int, Variable> partial;
     for (const int lanes : widths) partial.emplace(lanes, start(lanes));
@@ -169,7 +180,6 @@ Value TermEmitter::reduce(const Term& term, std::size_t level) {
   };
   // Summing in runs keeps the rounding error of a long sum near that of a short one.
   const std::int64_t run = std::int64_t{256} * widths[0];
-  const Expr extent = schedule::extent_of(axis);
   const Value end = addressing_.value(extent);
   if (ir::provably_le(extent, run)) {
     add_run(function_.constant(Scalar::I64, 0), end);

@@ -24,7 +24,7 @@ class TermEmitter {
              const std::function<void(int lanes)>& body);
 
   /// The same from any `begin`, in the widest vectors that fit. The last one steps back, so `body` may run
-  /// twice for a position. The axis must be longer than 1, and the last width must be 1.
+  /// twice for a position. The axis must be longer than 1, and the last width must always fit.
   void cover(const ir::Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
              const std::function<void(int lanes)>& body);
 
@@ -38,6 +38,7 @@ class TermEmitter {
  private:
   Value compute(const schedule::Term& term);
   Value guard(const schedule::Term& term);
+
   Value reduce(const schedule::Term& term, std::size_t level);
 
   Function& function_;

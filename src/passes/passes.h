@@ -13,11 +13,12 @@ ir::Graph recognize_attention(const ir::Graph& graph);
 /// overwritten inputs keep their types.
 ir::Graph widen_halves(const ir::Graph& graph);
 
-/// Writes products and attention in f64 as elementwise work and reductions: the product kernels sum in f32.
-ir::Graph expand_f64_products(const ir::Graph& graph);
+/// Writes as elementwise work and reductions the products that are too thin to pack, and all products and
+/// attention in f64.
+ir::Graph expand_products(const ir::Graph& graph);
 
-/// Turns a long float reduction with few results into two, so that the first can fill the cores. The number
-/// of parts is fixed, so results do not depend on the thread count.
-ir::Graph split_reductions(const ir::Graph& graph);
+/// Cuts a long reduction or product with few results into parts that can fill the cores, and sums those. The
+/// parts are fixed, so results do not depend on the thread count.
+ir::Graph split_sums(const ir::Graph& graph);
 
 }  // namespace tidemill::passes

@@ -33,6 +33,7 @@ struct Loop {
   Index axes;
   /// A product merges the batch axes that an operand does not use into the other operand's rows.
   bool skips_unused_axes = false;
+  bool reduces = false;
 };
 
 /// One place where a kernel needs a node's elements.
@@ -129,7 +130,9 @@ class Placer {
     constexpr double kWorthThreads = 1 << 16;
     const bool starves =
         facts_.elements[x->id] < kFewRows && facts_.elements[x->operands[0]->id] > kWorthThreads;
-    return use.kernel->reductions_left > 0 && !use.guarded && !starves;
+    // A reduction that ran for each element of another would lose the lanes to it.
+    const bool nested = use.loop && use.loop->reduces;
+    return use.kernel->reductions_left > 0 && !use.guarded && !starves && !nested;
   }
 
   double count(const Use& use) const {
@@ -169,7 +172,7 @@ class Placer {
       Index source = index;
       const Index summed = fresh_axes(std::span(x->operands[0]->shape).last(x->slot));
       source.insert(source.end(), summed.begin(), summed.end());
-      use.loop = &loops_.emplace_back(Loop{use.loop, summed});
+      use.loop = &loops_.emplace_back(Loop{.parent = use.loop, .axes = summed, .reduces = true});
       add_use(x->operands[0], moved(use, std::move(source)));
     } else if (x->kind != Kind::Position) {
       for (const Value operand : x->operands) add_use(operand, use);

@@ -1,14 +1,16 @@
 #include "support/thread_pool.h"
 
-#include <pthreadpool.h>
-#include <sched.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
+
 #include <map>
 #include <mutex>
-#include <thread>
+#include <optional>
 
 #include "support/control_group.h"
 #include "support/error.h"
@@ -18,14 +20,8 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-/// A task that waited for its own pool would wait forever.
-thread_local bool inside_task = false;
-
 int usable_processors() {
-  cpu_set_t allowed;
-  const int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : static_cast<int>(std::thread::hardware_concurrency());
+  const int count = tbb::info::default_concurrency();
   return std::clamp(std::min(count, control_group_processors().value_or(count)), 1, kMaxThreads);
 }
 
@@ -48,33 +44,39 @@ std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
   return pool;
 }
 
-ThreadPool::ThreadPool(int threads) : size_(pool_size(threads)), pool_(pthreadpool_create(size_)) {
-  if (pool_ == nullptr) fail("cannot start {} threads", size_);
+struct ThreadPool::Arena {
+  tbb::task_arena threads;
+  /// Without it, TBB starts no more threads than there are processors.
+  std::optional<tbb::global_control> oversubscription;
+};
+
+ThreadPool::ThreadPool(int threads)
+    : size_(pool_size(threads)), arena_(std::make_unique<Arena>(tbb::task_arena(size_))) {
+  if (size_ > tbb::info::default_concurrency())
+    arena_->oversubscription.emplace(tbb::global_control::max_allowed_parallelism, size_);
 }
 
-ThreadPool::~ThreadPool() { pthreadpool_destroy(pool_); }
+ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::run(std::int64_t count, const std::function<void(std::int64_t, int)>& body) {
-  if (count <= 1 || size_ == 1 || inside_task) {
+  if (count <= 1 || size_ == 1) {
     for (std::int64_t task = 0; task < count; ++task) body(task, 0);
     return;
   }
   std::atomic<std::int64_t> next = 0;
-  std::atomic_flag failed;
-  std::exception_ptr failure;
-  // pthreadpool gives no thread index, so its items are our workers. It makes concurrent callers take turns.
-  const auto work = [&](std::size_t worker) {
-    inside_task = true;
-    try {
-      for (std::int64_t task = next++; task < count; task = next++) body(task, static_cast<int>(worker));
-    } catch (...) {
-      next = count;
-      if (!failed.test_and_set()) failure = std::current_exception();
+  std::atomic<int> workers = 0;
+  tbb::task_group group;
+  // Each worker recruits two more. One that no thread picks up in time finds nothing left to do, so a busy
+  // processor delays no one.
+  const std::function<void()> work = [&] {
+    const int worker = workers++;
+    for (int recruit = 2 * worker + 1;
+         recruit <= 2 * worker + 2 && recruit < std::min<std::int64_t>(size_, count); ++recruit) {
+      group.run(std::cref(work));
     }
-    inside_task = false;
+    for (std::int64_t task = next++; task < count; task = next++) body(task, worker);
   };
-  pthreadpool_parallelize_1d(pool_, work, size_);
-  if (failure) std::rethrow_exception(failure);
+  arena_->threads.execute([&] { group.run_and_wait(work); });
 }
 
 }  // namespace tidemill

@@ -4,8 +4,6 @@
 #include <functional>
 #include <memory>
 
-struct pthreadpool;
-
 namespace tidemill {
 
 class ThreadPool {
@@ -25,8 +23,9 @@ class ThreadPool {
   void run(std::int64_t count, const std::function<void(std::int64_t task, int worker)>& body);
 
  private:
+  struct Arena;
   int size_;
-  pthreadpool* pool_;
+  std::unique_ptr<Arena> arena_;
 };
 
 }  // namespace tidemill

@@ -123,6 +123,18 @@ TEST_P(Products, FewColumnsAndImageLines) {
   EXPECT_TRUE(p.agrees({random_tensor(F32, {2, 5, 14, 14})}, sum_tolerance(45)));
 }
 
+TEST_P(Products, ThinAndLongOnes) {
+  for (const auto [batch, rows, columns, depth] :
+       {std::array{1, 1, 77, 300}, {50, 3, 3, 3}, {1, 40, 70, 2}, {2, 7, 19, 16400}, {1, 1, 9, 17000}}) {
+    Program p(target());
+    const Array a = p.input(F16, {batch, rows, depth});
+    p.result(matmul(a, p.input(F32, {batch, depth, columns}), F32));
+    EXPECT_TRUE(p.agrees(
+        {random_tensor(F16, {batch, rows, depth}, 1), random_tensor(F32, {batch, depth, columns}, 2)},
+        sum_tolerance(depth)));
+  }
+}
+
 TEST(Products, F64) {
   Program p;
   const Array x = p.input(F64, {2, 9, 50});

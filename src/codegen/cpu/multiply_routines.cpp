@@ -3,17 +3,12 @@
 #include <cstddef>
 #include <limits>
 
-#include "codegen/math.h"
 #include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-Value field(const Value& arguments, std::size_t offset, Scalar type) {
-  return load(type, element_address(arguments, Scalar::I8, offset), 0);
-}
 
 class MicroKernel {
  public:
@@ -219,54 +214,6 @@ std::string emit_judge(const Target& target) {
     const Value passes = (predicted <= size) & (size < kInfinity);
     store(convert("zext", any_lane(exists & (passes ^ -1)), Scalar::I8), failed, panel);
   });
-  return f.finish();
-}
-
-std::string emit_softmax(const Target& target) {
-  Function f;
-  const Value arguments = f.parameter(Scalar::Pointer);
-  const Value correction = f.parameter(Scalar::Pointer);
-  const Value scores = field(arguments, offsetof(SoftmaxArguments, scores), Scalar::Pointer);
-  const Value mask = field(arguments, offsetof(SoftmaxArguments, mask), Scalar::Pointer);
-  const Value count = field(arguments, offsetof(SoftmaxArguments, count), Scalar::I64);
-  const Value padded_count = field(arguments, offsetof(SoftmaxArguments, padded_count), Scalar::I64);
-  const Value state = field(arguments, offsetof(SoftmaxArguments, state), Scalar::Pointer);
-  const Value scale = field(arguments, offsetof(SoftmaxArguments, scale), Scalar::F32);
-  const Type type{Scalar::F32, 2 * target.lanes};
-
-  // A NaN is passed over here, and reaches the sum through its weight.
-  const Value old_peak = load(Scalar::F32, state, 0);
-  const Variable peaks(broadcast(old_peak, type.lanes));
-  const auto scale_scores = [&](bool masked) {
-    const auto take = [&](const Value& at, bool partial) {
-      Value x = load(type, scores, at) * scale;
-      if (masked) x = x + load(type, mask, at);
-      if (partial)
-        x = select(lane_numbers(f, type.with(Scalar::I32)) < convert("trunc", count - at, Scalar::I32), x,
-                   -kInfinity);
-      store(x, scores, at);
-      peaks.set(larger(x, peaks.get()));
-    };
-    const Value whole = count & -type.lanes;
-    f.loop(0, whole, type.lanes, [&](const Value& at) { take(at, false); });
-    f.loop(whole, padded_count, type.lanes, [&](const Value& at) { take(at, true); });
-  };
-  f.when(
-      unequal(convert("ptrtoint", mask, Scalar::I64), 0), [&] { scale_scores(true); },
-      [&] { scale_scores(false); });
-  const Value peak = fold(peaks.get(), 1, [](const Value& a, const Value& b) { return larger(a, b); });
-  const Value offset = select(peak > -kInfinity, peak, 0.0);
-
-  const Variable totals(f.constant(type, 0));
-  f.loop(0, padded_count, type.lanes, [&](const Value& at) {
-    const Value weights = exp_of_negative(load(type, scores, at) - offset);
-    store(weights, scores, at);
-    totals.set(totals.get() + weights);
-  });
-  const Value factor = exp_of_negative(old_peak - offset);
-  store(fma(load(Scalar::F32, state, 1), factor, fold(totals.get(), 1, add)), state, 1);
-  store(peak, state, 0);
-  store(factor, correction, 0);
   return f.finish();
 }
 

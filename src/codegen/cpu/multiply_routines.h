@@ -39,21 +39,4 @@ using Judge = void (*)(const float* sums, std::int64_t sums_stride, std::int64_t
                        std::int64_t panel_count, const double* errors, std::uint8_t* failed);
 std::string emit_judge(const Target& target);
 
-/// Takes one row's scores for a block of keys into its running softmax.
-struct SoftmaxArguments {
-  /// Become weights. They are padded with zeros to `padded_count`, a multiple of two vectors.
-  float* scores;
-  /// May be null.
-  const float* mask;
-  std::int64_t count;
-  std::int64_t padded_count;
-  /// The largest score so far, then the sum of the weights so far.
-  float* state;
-  float scale;
-};
-
-/// Writes what the row's earlier sums must be multiplied by.
-using Softmax = void (*)(const SoftmaxArguments*, float* correction);
-std::string emit_softmax(const Target& target);
-
 }  // namespace tidemill::codegen

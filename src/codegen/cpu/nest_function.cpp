@@ -44,6 +44,14 @@ void write(Addressing& addressing, const Nest::Store& place, Value x, DType held
   addressing.store(place.slot, encode(x, place.dtype), place.offset);
 }
 
+/// A polynomial is one chain of dependent instructions. It takes two at a time to keep the processor busy.
+bool has_long_chains(const Nest& nest) {
+  return std::ranges::any_of(nest.terms, [](const Term& term) {
+    return term.kind == Term::Kind::Apply && term.dtype == DType::F32 && term.op >= ir::Op::Exp &&
+           term.op <= ir::Op::Erf;
+  });
+}
+
 std::vector<Expr> column_divisors(const Nest& nest) {
   std::vector<Expr> divisors;
   nest.for_each_expr([&](const Expr& expr) {
@@ -101,8 +109,12 @@ std::string emit_nest(const Nest& whole, const Target& target) {
   const Expr column = Expr::axis(kColumn, nest.columns);
   std::vector<int> widths = column_widths(nest, target);
   // Vectors may start anywhere if no offset depends on where they start.
-  const bool overlaps = lines || (may_repeat && nest.columns != 1 && nest.columns % target.lanes != 0 &&
-                                  column_divisors(nest).empty());
+  const bool may_overlap = may_repeat && nest.columns != 1 && column_divisors(nest).empty();
+  const bool whole_vectors = !lines && nest.columns % target.lanes == 0;
+  const bool doubles = may_overlap && widths[0] == target.lanes && has_long_chains(nest);
+  const bool overlaps = may_overlap && (doubles || !whole_vectors);
+  if (doubles) widths.insert(widths.begin(), 2 * target.lanes);
+  if (whole_vectors && overlaps) widths.pop_back();
   if (lines && target.lanes > 4) widths.insert(widths.end() - 1, 4);
   const auto emit_line = [&](const Value& begin, const Value& end) {
     f.terms.hoist(nest.root, kColumnBit);

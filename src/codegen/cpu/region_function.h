@@ -16,7 +16,9 @@ struct RegionFunction {
     addressing.bind(schedule::kColumn, first_column);
   }
 
-  Value field(std::size_t offset, Scalar type = Scalar::I64) const { return load(type, region, offset / 8); }
+  Value field(std::size_t offset, Scalar type = Scalar::I64) const {
+    return codegen::field(region, offset, type);
+  }
   Value tile_offset(const Operand& row) const {
     return tile_stride * row + (addressing.position(schedule::kColumn) - first_column);
   }

@@ -20,9 +20,9 @@ class Pass {
   void run() {
     std::fill_n(sums_, strips_ * kTileRows * sums_stride_, 0.0F);
     if (guarded_) std::fill_n(errors_, strips_ * panels_ * kErrorLanes, 0.0);
-    for (std::int64_t row = 0; row < a_.queries.size(); ++row) {
-      states_[2 * row] = -kInfinity;
-      states_[2 * row + 1] = 0;
+    for (codegen::SoftmaxState& state : std::span(states_, strips_)) {
+      state.peaks.fill(-kInfinity);
+      state.totals.fill(0);
     }
     for (std::int64_t index = 0; index < chunks_; ++index) {
       engine_.pack_left(a_.q, a_.queries, engine_.chunk(a_.sizes.depth, index),
@@ -85,22 +85,12 @@ class Pass {
       redo_[strip] = 1;
       return;
     }
-    for (std::int64_t row = 0; row < rows.size(); ++row) {
-      float* state = states_ + 2 * (strip * kTileRows + row);
-      const bool has_sums = state[1] != 0;
-      const codegen::SoftmaxArguments arguments{scores_ + row * stride,
-                                                a_.mask ? mask_ + row * kKeyBlock : nullptr,
-                                                keys.depth.size(),
-                                                padded,
-                                                state,
-                                                a_.scale};
-      float correction = 1;
-      a_.softmax(&arguments, &correction);
-      if (!has_sums || correction == 1) continue;
-      rescale(sums + row * sums_stride_, correction);
-      for (std::int64_t panel = 0; guarded_ && panel < panels_; ++panel)
-        errors[panel * kErrorLanes + row] *= double{correction} * correction;
-    }
+    const codegen::SoftmaxArguments arguments{scores_,      stride,          a_.mask ? mask_ : nullptr,
+                                              kKeyBlock,    rows.size(),     keys.depth.size(),
+                                              padded,       states_ + strip, sums,
+                                              sums_stride_, errors,          guarded_ ? panels_ : 0,
+                                              a_.scale};
+    a_.softmax(&arguments);
     if (guarded_) engine_.pack_rows(scores_, stride, rows.size(), keys, weights_);
     const float* next_queries =
         queries_ + (strip + 1) * kTileRows * engine_.row_stride(engine_.chunk(a_.sizes.depth, 0));
@@ -125,7 +115,7 @@ class Pass {
       return;
     }
     for (std::int64_t row = 0; row < rows.size(); ++row) {
-      const float total = states_[2 * (strip * kTileRows + row) + 1];
+      const float total = states_[strip].totals[row];
       if (total != 0) {
         rescale(sums + row * sums_stride_, 1 / total);
       } else {
@@ -152,7 +142,7 @@ class Pass {
   float* values_ = scratch_.values.get<float>(engine_.right_chunk_stride(kKeyBlock, a_.sizes.width));
   float* sums_ = scratch_.sums.get<float>(strips_ * kTileRows * sums_stride_);
   double* errors_ = scratch_.errors.get<double>(strips_ * panels_ * kErrorLanes);
-  float* states_ = scratch_.softmax.get<float>(2 * a_.queries.size());
+  codegen::SoftmaxState* states_ = scratch_.softmax.get<codegen::SoftmaxState>(strips_);
   float* scores_ = scratch_.scores.get<float>(strip_words_);
   float* weights_ = scratch_.weights.get<float>(strip_words_);
   float* mask_ = scratch_.mask.get<float>(kTileRows * kKeyBlock);

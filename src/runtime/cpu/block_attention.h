@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/cpu/softmax_routine.h"
 #include "runtime/cpu/engine.h"
 
 namespace tidemill::runtime {

@@ -2,7 +2,7 @@
 
 namespace tidemill::runtime {
 
-Grid spread(Grid grid, double work, int threads, double aspect) {
+Grid spread(Grid grid, double work, int threads, double aspect, std::int64_t least_area) {
   // Some ten microseconds, against the one that waking the pool takes.
   constexpr double kLeastWork = 1 << 18;
   // Spare tasks even out cores that run at different speeds.
@@ -13,7 +13,11 @@ Grid spread(Grid grid, double work, int threads, double aspect) {
   const auto unbalanced = [&] {
     return grid.tasks() > 1 && grid.tasks() < 2 * wanted && grid.tasks() % threads != 0;
   };
-  while (grid.tasks() < wanted || unbalanced()) {
+  const auto wants_more = [&] {
+    const bool small = grid.rows.longest() * grid.columns.longest() < 2 * least_area;
+    return grid.tasks() < (small ? std::min<std::int64_t>(wanted, threads) : wanted);
+  };
+  while (wants_more() || unbalanced()) {
     const bool rows_can = grid.rows.parts < grid.rows.units();
     const bool columns_can = grid.columns.parts < grid.columns.units();
     if (!rows_can && !columns_can) break;

@@ -56,6 +56,7 @@ struct Grid {
 /// Cuts a grid further, until the threads have several tasks each or a task's share of `work`, in
 /// instructions on single numbers, is too small to hand out. Blocks tend to have `aspect` rows for each
 /// column.
-Grid spread(Grid grid, double work, int threads, double aspect);
+/// They are cut below `least_area` only to give each thread one.
+Grid spread(Grid grid, double work, int threads, double aspect, std::int64_t least_area = 0);
 
 }  // namespace tidemill::runtime

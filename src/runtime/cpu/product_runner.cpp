@@ -173,7 +173,8 @@ class ProductRunner : public Runner {
                        {columns_, engine.panel_columns(), ceil_div(columns_, widest_block(engine, depth_))}};
     // Each cut across the rows packs the right operand again.
     const double aspect = kept(b_, engine).words ? 4 : 8;
-    return spread(fitting, work(rows) * static_cast<double>(batch), call.pool.size(), aspect);
+    return spread(fitting, work(rows) * static_cast<double>(batch), call.pool.size(), aspect,
+                  kept(b_, engine).words ? 0 : 192 * 96);
   }
 
   void multiply(const Call& call, const Engine& engine, const Grid& grid, std::int64_t first_matrix,

@@ -12,6 +12,43 @@ using ir::Op;
 using ir::Shape;
 using ir::Value;
 
+bool is_f64(Value x) { return x->rank() > 0 && x->dtype == DType::F64; }
+
+/// The value behind views and casts, and where each element lies in it.
+std::pair<Value, ir::Expr> behind_views(Value x) {
+  constexpr int kMostViews = 16;
+  Index index = ir::axes_of(x->shape);
+  for (int i = 0; i < kMostViews && ((x->kind == ir::Kind::Reindex && !x->padded) || x->is(Op::Cast)); ++i) {
+    if (x->kind == ir::Kind::Reindex) {
+      Index source;
+      for (const ir::Expr& position : x->map) source.push_back(position.at(index));
+      index = std::move(source);
+    }
+    x = x->operands[0];
+  }
+  return {x, ir::flatten(index, x->shape)};
+}
+
+/// Whether packing would cost more than it saves, because nothing that is packed would be used again.
+bool is_thin(const ir::Node& node) {
+  constexpr int kTiny = 4;
+  const Value b = node.operands[1];
+  const int rank = node.rank();
+  const ir::Expr& rows = node.shape[rank - 2];
+  const ir::Expr& depth = b->shape.back();
+  if (ir::provably_le(depth, kTiny)) return true;
+  if (rows != 1) return false;
+  const auto [source, offset] = behind_views(b);
+  // A weight is packed once for all calls.
+  if (source->kind == ir::Kind::Weight || source->kind == ir::Kind::Literal) return false;
+  for (int axis = 0; axis < rank - 2; ++axis) {
+    if (node.shape[axis] != 1 && !offset.uses_axis(axis)) return false;
+  }
+  // One row against weights that lie along the sum is streamed. This is the other way, as in a depthwise
+  // convolution.
+  return (offset - ir::Expr::axis(rank - 1, depth)).uses_axis(rank - 1) && node.shape.back() != 1;
+}
+
 /// `x` over one more axis, on which it does not depend.
 Value spread(Graph& graph, Value x, int position, const ir::Expr& size) {
   Shape shape = x->shape;
@@ -32,7 +69,9 @@ Value transposed(Graph& graph, Value x) {
 Value product(Graph& graph, Value a, Value b, DType dtype) {
   const int rows = a->rank() - 2;
   const Value left = spread(graph, a, rows + 1, b->shape[rows]);
-  const Value terms = graph.elementwise(Op::Mul, {left, spread(graph, b, rows, a->shape[rows])}, DType::F64);
+  const bool in_f64 = dtype == DType::F64 || is_f64(a) || is_f64(b);
+  const Value terms = graph.elementwise(Op::Mul, {left, spread(graph, b, rows, a->shape[rows])},
+                                        in_f64 ? DType::F64 : DType::F32);
   return graph.reduce(Op::Add, terms, 1, dtype);
 }
 
@@ -59,12 +98,10 @@ Value attention(Graph& graph, const ir::Node& node) {
 
 }  // namespace
 
-Graph expand_f64_products(const Graph& graph) {
+Graph expand_products(const Graph& graph) {
   return ir::rebuild(graph, [](Graph& rebuilt, const ir::Node&, ir::Node node) {
-    const bool in_f64 = node.dtype == DType::F64 || std::ranges::any_of(node.operands, [](Value x) {
-                          return x->rank() > 0 && x->dtype == DType::F64;
-                        });
-    if (in_f64 && node.kind == ir::Kind::Contract)
+    const bool in_f64 = node.dtype == DType::F64 || std::ranges::any_of(node.operands, is_f64);
+    if (node.kind == ir::Kind::Contract && (in_f64 || is_thin(node)))
       return product(rebuilt, node.operands[0], node.operands[1], node.dtype);
     if (in_f64 && node.kind == ir::Kind::Attention) return attention(rebuilt, node);
     return rebuilt.intern(std::move(node));

@@ -1,0 +1,87 @@
+#include "passes/passes.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace tidemill::passes {
+namespace {
+
+using ir::Expr;
+using ir::Index;
+using ir::Op;
+using ir::Shape;
+using ir::Value;
+
+double identity_of(Op op) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return op == Op::Add ? 0 : op == Op::Mul ? 1 : op == Op::Min ? kInfinity : -kInfinity;
+}
+
+/// [..., length] becomes [parts, ..., part]. The parts come first, so that neighbouring results stay
+/// neighbours.
+Value cut_last_axis(ir::Graph& graph, Value x, const Expr& parts, const Expr& part, double fill) {
+  Shape shape = x->shape;
+  shape.back() = part;
+  shape.insert(shape.begin(), parts);
+  const Index axes = ir::axes_of(shape);
+  Index map(axes.begin() + 1, axes.end());
+  map.back() = map.back() + axes[0] * part;
+  return graph.reindex_padded(x, shape, map, fill);
+}
+
+Value combine_parts(ir::Graph& graph, Op op, Value partial, DType dtype) {
+  Shape shape = partial->shape;
+  std::ranges::rotate(shape, shape.begin() + 1);
+  Index map = ir::axes_of(shape);
+  std::ranges::rotate(map, map.end() - 1);
+  return graph.reduce(op, graph.reindex(partial, shape, map), 1, dtype);
+}
+
+Value split_reduction(ir::Graph& graph, const ir::Node& node) {
+  constexpr std::int64_t kFewResults = 15;
+  constexpr std::int64_t kLong = 1 << 17;
+  constexpr std::int64_t kParts = 256;
+  const Value x = node.operands[0];
+  const Expr length = ir::element_count(std::span(x->shape).last(node.slot));
+  if (!is_float(node.dtype) || !ir::provably_le(ir::element_count(node.shape), kFewResults) ||
+      length.range().high < kLong)
+    return nullptr;
+  Shape flat = node.shape;
+  flat.push_back(length);
+  // Parts of whole vectors have no slow ends.
+  const Expr part = ir::ceil_div(length, kParts * 64) * 64;
+  const Value parts =
+      cut_last_axis(graph, graph.reshape(x, flat), length.is_constant() ? ir::ceil_div(length, part) : kParts,
+                    part, identity_of(node.op));
+  const DType wide = x->dtype == DType::F64 || node.dtype == DType::F64 ? DType::F64 : DType::F32;
+  return combine_parts(graph, node.op, graph.reduce(node.op, parts, 1, wide), node.dtype);
+}
+
+Value split_product(ir::Graph& graph, const ir::Node& node) {
+  constexpr std::int64_t kShortSide = 128;
+  constexpr std::int64_t kLong = 1 << 14;
+  constexpr std::int64_t kMostParts = 128;
+  const Expr& depth = node.operands[0]->shape.back();
+  const Expr rows = ir::element_count(std::span(node.shape).first(node.rank() - 1));
+  if (!ir::provably_le(kLong, depth) || !ir::provably_le(rows, kShortSide) ||
+      !ir::provably_le(node.shape.back(), kShortSide))
+    return nullptr;
+  const Expr part = ir::ceil_div(depth, kMostParts * 1024) * 1024;
+  const auto cut = [&](Value x) { return cut_last_axis(graph, x, ir::ceil_div(depth, part), part, 0); };
+  const Value a = cut(node.operands[0]);
+
+  return combine_parts(graph, Op::Add, graph.contract(a, cut(node.operands[1]), DType::F32), node.dtype);
+}
+
+}  // namespace
+
+ir::Graph split_sums(const ir::Graph& graph) {
+  return ir::rebuild(graph, [](ir::Graph& rebuilt, const ir::Node&, ir::Node node) {
+    const Value split = node.kind == ir::Kind::Reduce     ? split_reduction(rebuilt, node)
+                        : node.kind == ir::Kind::Contract ? split_product(rebuilt, node)
+                                                          : nullptr;
+    return split ? split : rebuilt.intern(std::move(node));
+  });
+}
+
+}  // namespace tidemill::passes
