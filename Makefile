@@ -11,7 +11,7 @@ CPP_FILES = $(shell find include src tests examples bench -name '*.cpp' -o -name
 PYTHON_SOURCES = $(shell find examples bench -name '*.py')
 PYTEST = TIDEMILL=$(abspath $(BUILD))/tidemill $(BIN)/pytest
 
-.PHONY: all demo test test-all lint format clean everything
+.PHONY: all bench bench-shapes demo test test-all lint format clean everything
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -37,6 +37,17 @@ lint: $(BUILD)/build.ninja $(BUILD)/lint.packages $(VENV)/ready
 	$(BIN)/shellcheck scripts/setup-system .ci/run
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	@echo clang-tidy; printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD) --quiet
+
+# The peers take some 10 GB, so they are installed only for these. ARGS=--help lists the options.
+bench: everything $(VENV)/peers
+	$(BIN)/python -m bench --build $(abspath $(BUILD)) $(ARGS)
+
+bench-shapes: all $(VENV)/peers
+	$(BIN)/python -m bench.shapes --build $(abspath $(BUILD)) $(ARGS)
+
+$(VENV)/peers: bench/requirements.txt $(VENV)/ready
+	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
 
 format: $(VENV)/ready
 	$(BIN)/ruff format

@@ -16,6 +16,7 @@ from .measure import Measurement
 from .workloads import WORKLOADS, Prepared, Workload, judge, prepare
 
 ROOT = Path(__file__).resolve().parent.parent
+SLOW_GIGAFLOPS = 5000
 
 
 def run_json(command: list[str | Path], scratch: Path) -> dict[str, float]:
@@ -55,13 +56,8 @@ def run_workload(
     prepared = prepare(workload.case, options.cases or scratch)
     tidemill = options.build / "tidemill"
     arguments = [*prepared.arguments, "--precision", workload.precision]
-    bench = [
-        tidemill,
-        "bench",
-        *arguments,
-        "--json",
-        *(["--repeat", "1"] if workload.gigaflops > 50_000 else []),
-    ]
+    repeat = ["--repeat", "1"] if workload.gigaflops > SLOW_GIGAFLOPS else []
+    bench = [tidemill, "bench", *arguments, "--json", *repeat]
     peers = [peer for peer in workload.peers if peer not in options.skip]
 
     outputs = scratch / "outputs.safetensors"

@@ -1,7 +1,7 @@
 """IREE, the toolchain that the MLIR programs were written for."""
 
+import os
 import re
-import resource
 import subprocess
 import sys
 import time
@@ -23,7 +23,7 @@ FLAGS = [
 MENDS = [
     (r"(?m)^\| (.*?) \|( \|)?$", r"\1"),
     (r"(?ms)\A.*?^(?=module )", ""),
-    (r"(?ms)^\}$.*", "}"),
+    (r"(?ms)\A(.*^\}$).*", r"\1"),
     (r"(?m)^(\s*)func @", r"\1func.func @"),
     (r"torch\.valsem\.aten\.fill", "torch.aten.fill"),
     (r"torch\.valsem\.aten\.index_put_impl", "torch.aten._index_put_impl"),
@@ -61,14 +61,17 @@ def acceptable_source(prepared: Prepared, scratch: Path, onnx: Path) -> tuple[Pa
 
 def compile_source(source: Path, scratch: Path) -> tuple[Path, str]:
     binary = scratch / "model.vmfb"
+    log = scratch / "iree-compile.log"
     start = time.perf_counter()
-    done = subprocess.run(
-        [TOOLS / "iree-compile", source, *FLAGS, "-o", binary], capture_output=True, text=True, check=False
+    with log.open("w") as errors:
+        compiler = subprocess.Popen([TOOLS / "iree-compile", source, *FLAGS, "-o", binary], stderr=errors)
+        _, status, usage = os.wait4(compiler.pid, 0)
+    if status != 0:
+        raise RuntimeError(first_error(log.read_text(errors="replace")))
+    return (
+        binary,
+        f"compiles in {time.perf_counter() - start:.0f} s and {usage.ru_maxrss * 1024 / 1e9:.1f} GB",
     )
-    if done.returncode != 0:
-        raise RuntimeError(first_error(done.stderr))
-    gigabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
-    return binary, f"compiles in {time.perf_counter() - start:.0f} s and {gigabytes:.1f} GB"
 
 
 def load(binary: Path, prepared: Prepared, inputs: list[Any], threads: int) -> Callable[[], list[Any]]:

@@ -11,6 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 STEADY_CALLS = 3
 STEADY_SECONDS = 1.0
+PATIENCE_SECONDS = 40.0
 
 
 @dataclass
@@ -28,9 +29,9 @@ class Measurement:
 
 
 def time_calls(call: Callable[[], T], seconds: float = STEADY_SECONDS) -> float:
-    """The median of at least three calls. The caller has already made a first."""
+    """The median of at least three calls, unless they are very slow. The caller has made a first."""
     times: list[float] = []
-    while len(times) < STEADY_CALLS or sum(times) < seconds:
+    while sum(times) < (PATIENCE_SECONDS if len(times) < STEADY_CALLS else seconds):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

@@ -44,7 +44,8 @@ def detail_row(m: Measurement) -> list[str]:
 
 def tables(limits: dict[str, float], measurements: list[Measurement]) -> str:
     machine = (
-        "{threads} threads of {cpu}: {f32:.0f} GFLOP/s in f32, {bf16:.0f} for bf16 and fp8 products, {f16:.0f} in int16; "
+        "{threads} threads of {cpu}: {f32:.0f} GFLOP/s in f32, {bf16:.0f} for bf16 and fp8 products, "
+        "{f16:.0f} in int16; "
         "{bandwidth:.0f} GB/s read from memory."
     ).format(**limits)
     summary = [summary_row(w, limits, ranked) for w in WORKLOADS if (ranked := contenders(w, measurements))]

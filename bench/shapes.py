@@ -1,4 +1,4 @@
-"""Times single ops of many shapes beside PyTorch and ONNX Runtime, to find cliffs: `python -m bench.shapes`."""
+"""Times single ops of many shapes beside PyTorch and ONNX Runtime, to find cliffs."""
 
 import argparse
 import itertools
@@ -193,10 +193,8 @@ def mlir(problem: Problem, result: Shape) -> str:
     def constant(value: Any) -> tuple[str, str]:
         if isinstance(value, list):
             items = [constant(item)[0] for item in value]
-            kind, text = (
-                "list<int>",
-                f"prim.ListConstruct {', '.join(items)} : ({', '.join(['!torch.int'] * len(items))}) -> !torch.list<int>",
-            )
+            kind, types = "list<int>", ", ".join(["!torch.int"] * len(items))
+            text = f"prim.ListConstruct {', '.join(items)} : ({types}) -> !torch.list<int>"
         else:
             kind = "none" if value is None else type(value).__name__
             text = f"constant.{kind} {'' if value is None else json.dumps(value)}"
