@@ -18,7 +18,7 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 
 def contenders(workload: Workload, measurements: list[Measurement]) -> list[Measurement]:
-    """tidemill, then the peers that ran and were not wrong, fastest first. Empty if the workload was not run."""
+    """tidemill, then the peers that ran and were not wrong, fastest first. Empty if it was not run."""
     ours = [m for m in measurements if m.runtime == "tidemill" and m.case == workload.label]
     peers = [
         m
