@@ -83,10 +83,11 @@ int main() {
   std::vector<double> peaks;
   for (const auto& entry : probes) {
     constexpr std::int64_t kRounds = 1 << 25;
-    peaks.push_back(best_rate(*pool, 2.0 * kRounds * kChains * target.lanes * entry.second, [&](std::int64_t) {
-      alignas(64) std::array<float, 256> memory{};
-      entry.first(memory.data(), kRounds);
-    }));
+    peaks.push_back(
+        best_rate(*pool, 2.0 * kRounds * kChains * target.lanes * entry.second, [&](std::int64_t) {
+          alignas(64) std::array<float, 256> memory{};
+          entry.first(memory.data(), kRounds);
+        }));
   }
   const std::int64_t floats = (std::int64_t{1} << 29) / pool->size() / 1024 * 1024;
   const std::size_t bytes = floats * sizeof(float);
@@ -95,6 +96,8 @@ int main() {
   const double bandwidth = best_rate(*pool, static_cast<double>(bytes), [&](std::int64_t core) {
     read(static_cast<float*>(memory.get()) + core * floats, floats);
   });
-  fmt::print(R"({{"cpu": "{}", "threads": {}, "f32": {:.1f}, "bf16": {:.1f}, "f16": {:.1f}, "bandwidth": {:.1f}}})" "\n",
-             target.cpu, pool->size(), peaks[0], peaks[1], peaks[2], bandwidth);
+  fmt::print(
+      R"({{"cpu": "{}", "threads": {}, "f32": {:.1f}, "bf16": {:.1f}, "f16": {:.1f}, "bandwidth": {:.1f}}})"
+      "\n",
+      target.cpu, pool->size(), peaks[0], peaks[1], peaks[2], bandwidth);
 }

@@ -4,6 +4,7 @@
 #include "api/function_state.h"
 #include "api/signature.h"
 #include "api/weight_store.h"
+#include "ir/bind.h"
 
 namespace tidemill {
 
@@ -34,8 +35,10 @@ void Function::compile(const CompileOptions& options) {
 
 Cost Function::cost() const {
   const std::scoped_lock lock(state_->mutex);
-  const auto statistics = state_->executable().statistics(typical_symbols(state_->lowered.graph));
-  return {statistics.flops, statistics.arena_bytes, statistics.steps, statistics.kernels};
+  const ir::Graph& graph = state_->lowered.graph;
+  const std::vector<std::int64_t> symbols = typical_symbols(graph);
+  const auto statistics = state_->executable().statistics(symbols);
+  return {ir::product_flops(graph, symbols), statistics.arena_bytes, statistics.steps, statistics.kernels};
 }
 
 int Function::bind(const Weights& weights, Missing missing) {

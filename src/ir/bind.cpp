@@ -77,6 +77,24 @@ std::vector<std::int64_t> evaluate(std::span<const Expr> shape, std::span<const 
   return sizes;
 }
 
+double product_flops(const Node& node, std::span<const std::int64_t> symbols) {
+  if (node.kind != Kind::Contract && node.kind != Kind::Attention) return 0;
+  const Shape& left = node.operands[0]->shape;
+  Shape sizes(left.begin(), left.end() - 1);
+  sizes.push_back(node.operands[1]->shape.end()[-2]);
+  sizes.push_back(node.kind == Kind::Attention ? left.back() + node.shape.back() : left.back());
+  double flops = 2;
+  for (const Expr& size : sizes) flops *= static_cast<double>(size.evaluate(symbols));
+  return flops;
+}
+
+double product_flops(const Graph& graph, std::span<const std::int64_t> symbols) {
+  const std::vector<bool> live = live_nodes(graph);
+  double flops = 0;
+  for (const Node& node : graph.nodes()) flops += live[node.id] ? product_flops(node, symbols) : 0;
+  return flops;
+}
+
 void run_check(const Graph& graph, const Node& check, std::span<const std::int64_t> elements,
                std::span<const std::int64_t> symbols) {
   if (check.map.empty()) {

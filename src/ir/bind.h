@@ -13,6 +13,11 @@ std::vector<std::int64_t> bind_symbols(const Graph& graph, std::span<const Tenso
 
 std::vector<std::int64_t> evaluate(std::span<const Expr> shape, std::span<const std::int64_t> symbols);
 
+/// The floating-point operations of a Contract or an Attention node. Other nodes count as none.
+double product_flops(const Node& node, std::span<const std::int64_t> symbols);
+/// The same, summed over the live nodes.
+double product_flops(const Graph& graph, std::span<const std::int64_t> symbols);
+
 /// Throws the located Error for the first of a Check node's elements that fails it.
 void run_check(const Graph& graph, const Node& check, std::span<const std::int64_t> elements,
                std::span<const std::int64_t> symbols);

@@ -68,9 +68,7 @@ class Executable::State {
   }
 
   Statistics statistics(std::span<const std::int64_t> symbols) const {
-    double flops = 0;
-    for (const Step& step : schedule_.steps) flops += step.flops(symbols);
-    return {static_cast<int>(schedule_.steps.size()), library_.size(), flops,
+    return {static_cast<int>(schedule_.steps.size()), library_.size(),
             plan_memory(schedule_, symbols).arena_bytes};
   }
 
@@ -176,7 +174,9 @@ class Executable::State {
     if (!is_warm_ || !weights_stay_in_memory_) {
       if (auto needs = streamed_weights(); !needs.empty()) read_ahead.emplace(std::move(needs));
     }
-    const auto share_of = [&](const Step& step) { return step.flops(symbols) + 1; };
+    const auto share_of = [&](const Step& step) {
+      return 1 + (step.product ? ir::product_flops(*step.product, symbols) : 0);
+    };
     const double total =
         progress ? std::transform_reduce(steps.begin(), steps.end(), 0.0, std::plus(), share_of) : 0;
     double done = 0;

@@ -30,7 +30,7 @@ class Executable {
   struct Statistics {
     int steps;    ///< Kernel launches in a call.
     int kernels;  ///< Distinct compiled functions.
-    double flops;
+
     std::size_t arena_bytes;
   };
   Statistics statistics(std::span<const std::int64_t> symbols) const;

@@ -97,6 +97,11 @@ Fuser::Fused Fuser::apply(Value x, const SharedIndex& index) {
   std::vector<Fused> operands;
   for (const Value operand : x->operands) operands.push_back(read(operand, index));
   if (x->op == Op::Cast) return cast(operands[0], x->operands[0]->dtype, x->dtype);
+  // A last bit would change these outright: `x == max(x)` must hold somewhere, though only one side was
+  // stored.
+  if (ir::info(x->op).compares || (x->op >= Op::Floor && x->op <= Op::RoundEven) || x->op == Op::Rem) {
+    for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = round(operands[i], x->operands[i]->dtype);
+  }
 
   const bool doubles = x->dtype == DType::F64 || std::ranges::any_of(x->operands, [](Value operand) {
                          return operand->dtype == DType::F64;

@@ -8,19 +8,6 @@
 
 namespace tidemill::schedule {
 
-double Step::flops(std::span<const std::int64_t> symbols) const {
-  const auto multiply_adds = [&](std::initializer_list<Expr> sizes) {
-    double count = 1;
-    for (const Expr& size : sizes) count *= static_cast<double>(size.evaluate(symbols));
-    return count;
-  };
-  if (const auto* p = std::get_if<ProductStep>(&work))
-    return 2 * multiply_adds({p->batch, p->rows, p->columns, p->depth});
-  if (const auto* a = std::get_if<AttentionStep>(&work))
-    return 2 * multiply_adds({a->batch, a->queries, a->keys, a->depth + a->width});
-  return 0;
-}
-
 std::vector<Kernel*> Step::kernels() {
   if (auto* loop = std::get_if<LoopStep>(&work)) return {&loop->kernel};
   if (auto* product = std::get_if<ProductStep>(&work))
@@ -47,8 +34,8 @@ Schedule make_schedule(const ir::Graph& graph, Precision precision) {
   std::vector<Step> steps;
   for (const ir::Value node : facts.order) {
     if (!stored[node->id] || is_source(node)) continue;
-    const auto add = [&](auto work) { steps.push_back({std::move(work), node, node->id}); };
     const ir::Value product = epilogues.product[node->id];
+    const auto add = [&](auto work) { steps.push_back({std::move(work), node, product, node->id}); };
     if (product && product->kind == ir::Kind::Contract) {
       add(product_step(context, product, node, classes[product->id]));
     } else if (product) {

@@ -53,13 +53,13 @@ struct AttentionStep {
 
 struct Step {
   std::variant<LoopStep, ProductStep, AttentionStep> work;
+  /// The node that is stored, and the product in it, if there is one.
   ir::Value node;
+  ir::Value product;
   int output;
   /// Whether the first call's result serves every later call.
   bool once = false;
 
-  /// Counts products alone.
-  double flops(std::span<const std::int64_t> symbols) const;
   std::vector<Kernel*> kernels();
   std::vector<const Kernel*> kernels() const;
 };

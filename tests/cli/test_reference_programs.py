@@ -1,5 +1,6 @@
 """The five reference programs: as they lie with --random, and against PyTorch's answers."""
 
+import json
 import os
 import shlex
 import shutil
@@ -70,6 +71,17 @@ def test_runs_with_random_values_whatever_its_name(tidemill, program, options):
     assert "warning" not in done.stderr
     assert "mean" in done.stdout
     assert list(Path().iterdir()) == [Path("download.txt")]
+
+
+@pytest.mark.parametrize(
+    ("program", "megabytes"),
+    # One rotary table of Llama's would add 33 MB, and one widened weight of FLUX's up to 264 MB.
+    [("llama-8b-fp8.mlir", 20), ("flux-sampler.mlir", 450)],
+)
+def test_stores_no_giant_table_or_widened_weight(tidemill, program, megabytes):
+    functions = json.loads(tidemill("inspect", SHARED / "programs" / program, "--json").stdout)["functions"]
+    assert functions
+    assert all(function["intermediate_bytes"] < megabytes * 1e6 for function in functions)
 
 
 def test_asks_for_a_function(tidemill):

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/harness.h"
+#include "ops/reductions.h"
 
 namespace tidemill::testing {
 namespace {
@@ -137,6 +138,16 @@ TEST(Rounding, ACastReadsARoundedValue) {
   Program p;
   p.result(cast(rounded(p.input(F16, {100}) * 1000.0, F16), F32));
   EXPECT_TRUE(p.agrees({random_tensor(F16, {100})}, 0));
+}
+
+TEST(Rounding, AComparisonOrAFloorReadsARoundedValue) {
+  Program p;
+  const Array x = rounded(p.input(BF16, {8, 100}) * 77.7, BF16);
+  const Array peaks = reduce(Op::Max, x, {{1}}, BF16);
+  p.result(peaks);
+  p.result(equal(x, peaks));
+  p.result(floor(x));
+  EXPECT_TRUE(p.agrees({random_tensor(BF16, {8, 100})}, 0));
 }
 
 TEST(Rounding, Fp8ResultsAlwaysRound) {

@@ -106,7 +106,8 @@ TEST_P(Loops, GathersAndScatters) {
   for (const std::int64_t chosen_rows : {0, 1, 21}) {
     for (const std::int64_t length : kLengths) {
       ASSERT_TRUE(p.agrees({random_tensor(F32, {5, length}), random_tensor(I32, {chosen_rows}, 1, 4),
-                            random_tensor(F32, {chosen_rows, length}, 2)}, kShortSum));
+                            random_tensor(F32, {chosen_rows, length}, 2)},
+                           kShortSum));
     }
   }
 }

@@ -98,7 +98,13 @@ class ProductRunner : public Runner {
   /// Past a few thousand uses of each element, packing it again costs nothing that shows.
   bool keeps(const Side& side) const {
     constexpr std::int64_t kManyUses = 4096;
-    return side.operand.is_constant && (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses;
+    // A widened copy would take twice the memory or more, and as much longer to read.
+    const auto is_narrower = [&](const schedule::Term& term) {
+      return term.kind == schedule::Term::Kind::Load &&
+             size_of(term.stored) * codegen::numbers_in_word(fast_.arithmetic()) < sizeof(float);
+    };
+    return side.operand.is_constant && std::ranges::none_of(side.operand.kernel.nest.terms, is_narrower) &&
+           (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses;
   }
 
   std::int64_t chunk_stride(const Engine& engine, const Side& side, std::int64_t depth,
