@@ -1,6 +1,7 @@
 // The builders of computed nodes. They are the verifier too: a graph is well formed by construction.
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/graph.h"
 #include "support/error.h"
@@ -13,7 +14,8 @@ Number number_as(DType dtype, Number number) {
     return round_to(dtype, std::visit([](auto x) { return static_cast<double>(x); }, number));
   if (dtype == DType::Bool) return std::int64_t{std::visit([](auto x) { return x != 0; }, number)};
   if (const double* real = std::get_if<double>(&number)) {
-    if (!(*real >= -0x1p63 && *real < 0x1p63)) fail("{} does not fit {}", *real, name_of(dtype));
+    if (std::isnan(*real) || *real < -0x1p63 || *real >= 0x1p63)
+      fail("{} does not fit {}", *real, name_of(dtype));
     number = static_cast<std::int64_t>(*real);
   }
   const auto unused = static_cast<int>(64 - 8 * size_of(dtype));

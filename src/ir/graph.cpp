@@ -164,9 +164,9 @@ std::vector<bool> live_nodes(const Graph& graph) {
   std::vector<bool> live(graph.nodes().size());
   for (const Port& result : graph.results) live[result.value->id] = true;
   for (const Graph::Overwrite& overwrite : graph.overwrites) live[overwrite.value->id] = true;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (!live[node->id]) continue;
-    for (const Value operand : node->operands) live[operand->id] = true;
+  for (std::size_t id = live.size(); id-- > 0;) {
+    if (!live[id]) continue;
+    for (const Value operand : graph.nodes()[id].operands) live[operand->id] = true;
   }
   return live;
 }

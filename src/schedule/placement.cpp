@@ -64,7 +64,7 @@ class Placer {
     for (const Value node : facts_.order) {
       if (facts_.escapes[node->id]) stored_[facts_.behind_reshapes(node)->id] = true;
     }
-    for (auto node = facts_.order.rbegin(); node != facts_.order.rend(); ++node) visit(*node);
+    std::for_each(facts_.order.rbegin(), facts_.order.rend(), [&](Value node) { visit(node); });
     return std::move(stored_);
   }
 

@@ -40,8 +40,7 @@ Draft draft_epilogue(const FusionContext& context, Value product, Value last) {
 Expr sharing(const Draft& draft, std::size_t position) {
   const Expr& axis = draft.axes[position];
   const Nest& nest = draft.kernel.nest;
-  const Expr extent = extent_of(axis);
-  if (!nest.uses(axis)) return extent;
+  if (!nest.uses(axis)) return extent_of(axis);
   int uses = 0;
   int divided = 0;
   std::int64_t group = 0;
@@ -54,7 +53,7 @@ Expr sharing(const Draft& draft, std::size_t position) {
       }
     });
   });
-  return divided == uses && extent % group == 0 ? group : 1;
+  return divided == uses && extent_of(axis) % group == 0 ? group : 1;
 }
 
 /// Moves the batch positions that share their right-hand matrices into the rows.

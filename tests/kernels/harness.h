@@ -69,8 +69,10 @@ class OnEachTarget : public ::testing::TestWithParam<int> {
   static const Target& target() { return targets()[GetParam()]; }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define ON_EACH_TARGET(suite) \
   using suite = OnEachTarget; \
   INSTANTIATE_TEST_SUITE_P(Targets, suite, ::testing::Range(0, 3))
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace tidemill::testing
