@@ -45,11 +45,11 @@ void write(Addressing& addressing, const Nest::Store& place, Value x, DType held
 }
 
 /// A polynomial is one chain of dependent instructions. It takes two at a time to keep the processor busy.
-bool has_long_chains(const Nest& nest) {
-  return std::ranges::any_of(nest.terms, [](const Term& term) {
-    return term.kind == Term::Kind::Apply && term.dtype == DType::F32 && term.op >= ir::Op::Exp &&
-           term.op <= ir::Op::Erf;
-  });
+bool has_one_long_chain(const Nest& nest) {
+  return 1 == std::ranges::count_if(nest.terms, [](const Term& term) {
+           return term.kind == Term::Kind::Apply && term.dtype == DType::F32 && term.op >= ir::Op::Exp &&
+                  term.op <= ir::Op::Erf;
+         });
 }
 
 std::vector<Expr> column_divisors(const Nest& nest) {
@@ -111,7 +111,7 @@ std::string emit_nest(const Nest& whole, const Target& target) {
   // Vectors may start anywhere if no offset depends on where they start.
   const bool may_overlap = may_repeat && nest.columns != 1 && column_divisors(nest).empty();
   const bool whole_vectors = !lines && nest.columns % target.lanes == 0;
-  const bool doubles = may_overlap && widths[0] == target.lanes && has_long_chains(nest);
+  const bool doubles = may_overlap && widths[0] == target.lanes && has_one_long_chain(nest);
   const bool overlaps = may_overlap && (doubles || !whole_vectors);
   if (doubles) widths.insert(widths.begin(), 2 * target.lanes);
   if (whole_vectors && overlaps) widths.pop_back();
