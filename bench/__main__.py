@@ -50,9 +50,7 @@ def run_peer(peer: str, prepared: Prepared, scratch: Path, threads: int, limit_s
     return Measurement(**json.loads(printed.splitlines()[-1]))
 
 
-def run_workload(
-    workload: Workload, options: argparse.Namespace, scratch: Path, threads: int
-) -> list[Measurement]:
+def run_workload(workload: Workload, options: argparse.Namespace, scratch: Path) -> list[Measurement]:
     prepared = prepare(workload.case, options.cases or scratch)
     tidemill = options.build / "tidemill"
     arguments = [*prepared.arguments, "--precision", workload.precision]
@@ -62,7 +60,12 @@ def run_workload(
 
     outputs = scratch / "outputs.safetensors"
     ours = Measurement(workload.label, "tidemill")
+    before = run_json([options.build / "machine_limits"], scratch)
     runs = [run_json([*bench, "--outputs", outputs], scratch)]
+    after = run_json([options.build / "machine_limits"], scratch)
+    print(json.dumps([before, after]), file=sys.stderr)
+    ours.floor_s = min(workload.floor_s(before), workload.floor_s(after))
+    threads = int(before["threads"])
     ours.correct, ours.note = judge(workload.case, outputs)
     if "ONNX Runtime" in peers:
         run_peer("export", prepared, scratch, threads, options.limit)
@@ -91,18 +94,17 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="where to write the chart")
     options = parser.parse_args()
 
-    limits = run_json([options.build / "machine_limits"], ROOT)
     measurements: list[Measurement] = []
     for workload in WORKLOADS:
         if options.only and workload.case not in options.only:
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            for measurement in run_workload(workload, options, Path(scratch), int(limits["threads"])):
+            for measurement in run_workload(workload, options, Path(scratch)):
                 print(json.dumps(asdict(measurement)), file=sys.stderr)
                 measurements.append(measurement)
-    print(report.tables(limits, measurements))
+    print(report.tables(measurements))
     if options.chart:
-        report.draw(limits, measurements, options.chart)
+        report.draw(measurements, options.chart)
 
 
 if __name__ == "__main__":

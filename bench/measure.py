@@ -26,6 +26,8 @@ class Measurement:
     #: None where the runtime ran other weights than the oracle's.
     correct: bool | None = None
     note: str = ""
+    #: From the machine's limits, measured just before and after tidemill's first run.
+    floor_s: float | None = None
 
 
 def time_calls(call: Callable[[], T], seconds: float = STEADY_SECONDS) -> float:

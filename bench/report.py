@@ -28,12 +28,12 @@ def contenders(workload: Workload, measurements: list[Measurement]) -> list[Meas
     return ours + sorted(peers, key=lambda m: m.steady_s or 0) if ours else []
 
 
-def summary_row(workload: Workload, limits: dict[str, float], ranked: list[Measurement]) -> list[str]:
-    ours, floor = ranked[0].steady_s or 0, workload.floor_s(limits)
-    peer = ["none ran", ""]
-    if len(ranked) > 1 and ranked[1].steady_s:
-        peer = [f"{ranked[1].runtime} {seconds(ranked[1].steady_s)}", f"{ranked[1].steady_s / ours:.2f}"]
-    return [f"`{workload.label}`", seconds(ours), *peer, seconds(floor), f"{floor / ours:.0%}"]
+def comparisons(measurements: list[Measurement]) -> list[tuple[Measurement, Measurement, float]]:
+    """For each workload on which a peer ran: tidemill, the fastest peer, and its time over ours."""
+    pairs = [ranked[:2] for workload in WORKLOADS if len(ranked := contenders(workload, measurements)) > 1]
+    return [
+        (ours, peer, peer.steady_s / ours.steady_s) for ours, peer in pairs if ours.steady_s and peer.steady_s
+    ]
 
 
 def detail_row(m: Measurement) -> list[str]:
@@ -42,42 +42,38 @@ def detail_row(m: Measurement) -> list[str]:
     return [f"`{m.case}`", m.runtime, seconds(m.first_result_s), seconds(m.steady_s), memory, verdict, m.note]
 
 
-def tables(limits: dict[str, float], measurements: list[Measurement]) -> str:
-    machine = (
-        "{threads} threads of {cpu}: {f32:.0f} GFLOP/s in f32, {bf16:.0f} for bf16 and fp8 products, "
-        "{f16:.0f} in int16; "
-        "{bandwidth:.0f} GB/s read from memory."
-    ).format(**limits)
-    summary = [summary_row(w, limits, ranked) for w in WORKLOADS if (ranked := contenders(w, measurements))]
-    details = [detail_row(m) for m in measurements]
+def tables(measurements: list[Measurement]) -> str:
+    ratios = [
+        [f"`{ours.case}`", seconds(ours.steady_s), f"{peer.runtime} {seconds(peer.steady_s)}", f"{ratio:.2f}"]
+        for ours, peer, ratio in comparisons(measurements)
+    ]
+    floors = [
+        [f"`{m.case}`", seconds(m.steady_s), seconds(m.floor_s), f"{m.floor_s / m.steady_s:.0%}"]
+        for m in measurements
+        if m.floor_s and m.steady_s
+    ]
+    header = ["Case", "Runtime", "First result", "Steady call", "Private memory", "In tolerance", "Notes"]
     return "\n\n".join(
         [
-            machine,
-            table(
-                ["Case", "tidemill", "Fastest peer", "Peer / tidemill", "Floor", "Floor / tidemill"], summary
-            ),
-            table(
-                ["Case", "Runtime", "First result", "Steady call", "Private memory", "In tolerance", "Notes"],
-                details,
-            ),
+            table(["Case", "tidemill", "Fastest peer", "Peer / tidemill"], ratios),
+            table(["Case", "tidemill", "Floor", "Floor / tidemill"], floors),
+            table(header, [detail_row(m) for m in measurements]),
         ]
     )
 
 
-def draw(limits: dict[str, float], measurements: list[Measurement], path: Path) -> None:
+def draw(measurements: list[Measurement], path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    bars = [(w, ranked) for w in WORKLOADS if (ranked := contenders(w, measurements))]
-    figure, axes = plt.subplots(figsize=(8, 0.5 * len(bars) + 1), layout="constrained")
-    for place, (workload, ranked) in enumerate(bars):
-        for offset, colour, m in zip((-0.2, 0.2), ("#1f6f8b", "#b8b8b8"), ranked, strict=False):
-            bar = axes.barh(
-                place + offset, 100 * workload.floor_s(limits) / (m.steady_s or 0), 0.38, color=colour
-            )
-            axes.bar_label(bar, [f"{m.runtime}, {seconds(m.steady_s)}"], padding=3, fontsize=8)
-    axes.set_yticks(range(len(bars)), [workload.label for workload, _ in bars])
+    found = comparisons(measurements)
+    figure, axes = plt.subplots(figsize=(7, 0.35 * len(found) + 0.8), layout="constrained")
+    bars = axes.barh([ours.case for ours, _, _ in found], [ratio for _, _, ratio in found], color="#1f6f8b")
+    axes.bar_label(
+        bars, [f"{ratio:.2f} against {peer.runtime}" for _, peer, ratio in found], padding=3, fontsize=8
+    )
+    axes.axvline(1, color="black", linewidth=0.8)
     axes.invert_yaxis()
-    axes.set_xlim(0, 115)
-    axes.set_xlabel("Floor / time, in percent: tidemill and the fastest peer")
+    axes.margins(x=0.45)
+    axes.set_xlabel("The fastest peer's time over tidemill's")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=100)

@@ -144,6 +144,14 @@ Value Graph::reshape(Value x, Shape shape) {
   return reindex(x, std::move(shape), std::move(map));
 }
 
+Value Graph::transposed(Value x) {
+  Shape shape = x->shape;
+  std::swap(shape.back(), shape.end()[-2]);
+  Index map = axes_of(shape);
+  std::swap(map.back(), map.end()[-2]);
+  return reindex(x, std::move(shape), std::move(map));
+}
+
 Value Graph::concat(std::vector<Value> pieces, int axis) {
   ensure(!pieces.empty() && axis >= 0 && axis < pieces[0]->rank(), "there is an axis to join along");
   const Value first = pieces[0];

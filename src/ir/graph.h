@@ -153,6 +153,8 @@ class Graph {
   Value reindex(Value x, Shape shape, Index map);
   Value reindex_padded(Value x, Shape shape, Index map, Number fill);
   Value reshape(Value x, Shape shape);
+  /// Swaps the last two axes.
+  Value transposed(Value x);
   Value concat(std::vector<Value> pieces, int axis);
   /// Floats accumulate in f32 or f64, and integers in `dtype`. With nothing to combine, it gives the
   /// identity.

@@ -120,14 +120,6 @@ class Matcher {
   std::vector<int> uses_;
 };
 
-Value transposed(ir::Graph& graph, Value x) {
-  Shape shape = x->shape;
-  std::iter_swap(shape.end() - 1, shape.end() - 2);
-  ir::Index map = axes_of(shape);
-  std::iter_swap(map.end() - 1, map.end() - 2);
-  return graph.reindex(x, std::move(shape), std::move(map));
-}
-
 Value build_scale(ir::Graph& graph, Value number, bool divides) {
   const Value one = graph.splat(DType::F32, 1.0);
   if (!number) return one;
@@ -148,7 +140,7 @@ Value build_attention(ir::Graph& graph, const Probabilities& found, const ir::No
   };
   const Value q = rebatched(found.scores->operands[0]);
   const Value k = rebatched(found.scores->operands[1]);
-  const Value v = transposed(graph, rebatched(product.operands[1]));
+  const Value v = graph.transposed(rebatched(product.operands[1]));
   const Value scale = build_scale(graph, in_new_graph(found.scale), found.scale_divides);
   const Value mask = found.mask ? rebatched(found.mask) : nullptr;
   const double masked_row = std::numeric_limits<double>::quiet_NaN();

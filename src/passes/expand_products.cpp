@@ -58,14 +58,6 @@ Value spread(Graph& graph, Value x, int position, const ir::Expr& size) {
   return graph.reindex(x, std::move(shape), std::move(map));
 }
 
-Value transposed(Graph& graph, Value x) {
-  Shape shape = x->shape;
-  std::swap(shape.back(), shape.end()[-2]);
-  Index map = ir::axes_of(shape);
-  std::swap(map.back(), map.end()[-2]);
-  return graph.reindex(x, std::move(shape), std::move(map));
-}
-
 Value product(Graph& graph, Value a, Value b, DType dtype) {
   const int rows = a->rank() - 2;
   const Value left = spread(graph, a, rows + 1, b->shape[rows]);
@@ -93,7 +85,7 @@ Value attention(Graph& graph, const ir::Node& node) {
   const Value masked = graph.elementwise(Op::Equal, {peak, lowest}, DType::Bool);
   const Value kept = apply(
       Op::Select, {along_rows(masked, keys), graph.splat(DType::F64, node.number, scores->shape), weights});
-  return product(graph, kept, transposed(graph, operands[2]), node.dtype);
+  return product(graph, kept, graph.transposed(operands[2]), node.dtype);
 }
 
 }  // namespace
