@@ -26,7 +26,7 @@ function(tidemill_layer name)
 endfunction()
 
 tidemill_layer(support fmt::fmt TBB::tbb Threads::Threads)
-tidemill_layer(tensor tidemill_support nlohmann_json::nlohmann_json)
+tidemill_layer(tensor tidemill_support nlohmann_json::nlohmann_json PkgConfig::sndfile PkgConfig::stb)
 tidemill_layer(ir tidemill_tensor)
 tidemill_layer(reference tidemill_ir)
 tidemill_layer(ops tidemill_ir)

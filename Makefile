@@ -26,6 +26,7 @@ demo: all
 
 # test-all adds the cases that take minutes and up to 24 GB of scratch space.
 test: MARKS := not heavy
+test-all: $(VENV)/heavy
 test test-all: everything $(VENV)/ready
 	XDG_CACHE_HOME=$(abspath $(BUILD))/cache ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(PYTEST) -m '$(MARKS)'
@@ -44,6 +45,10 @@ bench: everything $(VENV)/peers
 
 bench-shapes: all $(VENV)/peers
 	$(BIN)/python -m bench.shapes --build $(abspath $(BUILD)) $(ARGS)
+
+$(VENV)/heavy: $(wildcard tests/*/heavy-requirements.txt) $(VENV)/ready
+	$(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
+	@touch $@
 
 $(VENV)/peers: bench/requirements.txt $(VENV)/ready
 	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
@@ -71,7 +76,7 @@ $(BUILD)/build.ninja: | $(BUILD)/llvm-version
 	cmake -B $(BUILD) -G Ninja -DCMAKE_C_COMPILER=clang-$(LLVM) -DCMAKE_CXX_COMPILER=clang++-$(LLVM) \
 	    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-$(LLVM) -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
 
-$(VENV)/ready: scripts/requirements.txt $(BUILD)/test.packages
+$(VENV)/ready: scripts/requirements.txt $(wildcard tests/*/requirements.txt) $(BUILD)/test.packages
 	python3 -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	$(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
 	@touch $@

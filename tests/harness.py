@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("TIDEMILL", ROOT / "build/tidemill")).resolve()
 SHARED = ROOT.parent / "shared"
 PAIR = ROOT / "tests/programs/pair.mlir"
