@@ -106,8 +106,10 @@ class Executable::State {
     std::size_t repacked_bytes = 0;
     for (const auto& runner : runners_) repacked_bytes += runner->repacked_bytes();
     const std::size_t free = available_memory();
-    repacks_ = static_cast<double>(repacked_bytes) <= kRepackedShare * static_cast<double>(free);
     weights_stay_in_memory_ = weight_bytes < free / 4 * 3;
+    // Otherwise the memory serves better as a cache of the weights' file.
+    repacks_ = weights_stay_in_memory_ &&
+               static_cast<double>(repacked_bytes) <= kRepackedShare * static_cast<double>(free);
   }
 
   void plan(const std::vector<std::int64_t>& symbols) {
