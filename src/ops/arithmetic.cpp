@@ -1,5 +1,7 @@
 #include "ops/arithmetic.h"
 
+#include <limits>
+
 #include "ops/views.h"
 #include "support/error.h"
 
@@ -52,6 +54,21 @@ Array constant(ir::Graph& graph, const Tensor& elements) {
 
 Array positions(ir::Graph& graph, DType dtype, const Expr& expr, Shape shape) {
   return convert({graph, graph.position(expr, std::move(shape))}, dtype);
+}
+
+Array positions_along(Array x, std::int64_t axis) {
+  return positions(x.graph(), DType::I64, Expr::axis(resolve_axis(axis, x.rank()), x.size(axis)), x.shape());
+}
+
+ir::Number lowest(DType dtype) {
+  if (is_float(dtype)) return -std::numeric_limits<double>::infinity();
+  return is_signed_integer(dtype) ? -std::get<std::int64_t>(highest(dtype)) - 1 : 0;
+}
+
+ir::Number highest(DType dtype) {
+  if (is_float(dtype)) return std::numeric_limits<double>::infinity();
+  const std::size_t bits = dtype == DType::Bool ? 1 : 8 * size_of(dtype) - is_signed_integer(dtype);
+  return std::numeric_limits<std::int64_t>::max() >> (63 - bits);
 }
 
 Array cast(Array x, DType dtype) { return x.with(x.graph().cast(x.value(), dtype)); }
@@ -163,6 +180,8 @@ Array less(Operand a, Operand b) { return apply(Op::Less, {a, b}); }
 Array less_equal(Operand a, Operand b) { return apply(Op::LessEqual, {a, b}); }
 Array greater(Operand a, Operand b) { return less(b, a); }
 Array greater_equal(Operand a, Operand b) { return less_equal(b, a); }
+
+Array is_nan(Array x) { return not_equal(x, x); }
 
 Array where(Array condition, Operand a, Operand b) { return apply(Op::Select, {condition, a, b}); }
 Array minimum(Operand a, Operand b) { return apply(Op::Min, {a, b}); }

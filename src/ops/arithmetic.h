@@ -19,6 +19,12 @@ Array constant(ir::Graph& graph, const Tensor& elements);
 /// `expr`, which may use the axes of `shape`, at each position.
 Array positions(ir::Graph& graph, DType dtype, const Expr& expr, Shape shape = {});
 
+/// Each element's own position along an axis, as i64.
+Array positions_along(Array x, std::int64_t axis);
+/// The least and greatest values of a type, which for floats are infinite.
+ir::Number lowest(DType dtype);
+ir::Number highest(DType dtype);
+
 /// A cast that the program asks for. It rounds even a 16-bit value that keeps its type.
 Array cast(Array x, DType dtype);
 /// A conversion that the program only implies.
@@ -52,6 +58,8 @@ Array less(Operand a, Operand b);
 Array less_equal(Operand a, Operand b);
 Array greater(Operand a, Operand b);
 Array greater_equal(Operand a, Operand b);
+
+Array is_nan(Array x);
 
 Array where(Array condition, Operand a, Operand b);
 Array minimum(Operand a, Operand b);

@@ -46,6 +46,16 @@ Array log_sum_exp(Array x, const Over& over) {
   return log(sum(exp(x - shift), over)) + (over.keep ? shift : squeeze(shift, over.axes));
 }
 
+Array arg_extreme(ir::Op op, Array x, std::int64_t axis, bool keep) {
+  const Expr& size = x.size(axis);
+  x.graph().require_le(1, size, "an empty axis has no extreme");
+  Array is_extreme = equal(x, reduce(op, x, {{axis}}, x.dtype()));
+  if (is_float(x.dtype())) is_extreme = is_extreme | is_nan(x);
+  const Array candidates =
+      where(is_extreme, positions_along(x, axis), positions(x.graph(), DType::I64, size - 1));
+  return reduce(ir::Op::Min, candidates, {{axis}, keep}, DType::I64);
+}
+
 // passes/attention.cpp recognises this formula.
 Array softmax(Array x, std::int64_t axis) {
   const Array weights = exp(x - largest(x, {axis}));

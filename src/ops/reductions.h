@@ -19,6 +19,9 @@ Array mean(Array x, const Over& over);
 Array variance(Array x, const Over& over, double correction);
 Array log_sum_exp(Array x, const Over& over);
 
+/// Where the first Min or Max lies along an axis, as i64. NaN counts as the extreme.
+Array arg_extreme(ir::Op op, Array x, std::int64_t axis, bool keep);
+
 Array softmax(Array x, std::int64_t axis);
 Array log_softmax(Array x, std::int64_t axis);
 

@@ -32,6 +32,21 @@ std::pair<Shape, Index> place_slice(Array x, std::int64_t axis, const Run& run) 
   return {std::move(shape), std::move(map)};
 }
 
+/// The shape of a padded array, and where each of its elements lies relative to `x`.
+std::pair<Shape, Index> place_padded(Array x, std::span<const Padding> paddings) {
+  if (std::ssize(paddings) > x.rank()) fail("cannot pad {} axes of {}", paddings.size(), x.shape_string());
+  Shape shape = x.shape();
+  Index map = axes_of(shape);
+  int axis = x.rank() - static_cast<int>(paddings.size());
+  for (const Padding& padding : paddings) {
+    shape[axis] = padding.before + shape[axis] + padding.after;
+    x.graph().require_le(0, shape[axis], "more is cropped than there is");
+    map[axis] = Expr::axis(axis, shape[axis]) - padding.before;
+    ++axis;
+  }
+  return {std::move(shape), std::move(map)};
+}
+
 }  // namespace
 
 Array reindex(Array x, Shape shape, Index map) {
@@ -173,6 +188,36 @@ Array tile(Array x, const Shape& counts) {
   return reindex(x, std::move(shape), std::move(map));
 }
 
+Array repeat_each(Array x, std::int64_t axis, const Expr& count) {
+  const int along = resolve_axis(axis, x.rank());
+  x.graph().require_le(0, count, "a count is negative");
+  Shape shape = x.shape();
+  shape[along] = shape[along] * count;
+  Index map = axes_of(shape);
+  map[along] = map[along] / count;
+  return reindex(x, std::move(shape), std::move(map));
+}
+
+Array roll(Array x, std::int64_t axis, const Expr& shift) {
+  const int along = resolve_axis(axis, x.rank());
+  Index map = axes_of(x.shape());
+  map[along] = (map[along] - shift) % max(x.size(along), 1);
+  return reindex(x, x.shape(), std::move(map));
+}
+
+Array frames(Array x, std::int64_t axis, const Expr& size, std::int64_t step) {
+  const int along = resolve_axis(axis, x.rank());
+  if (step < 1) fail("the step must be positive");
+  x.graph().require_le(0, size, "a size is negative");
+  x.graph().require_le(size, x.size(along), "a frame is longer than the axis");
+  Shape shape = x.shape();
+  shape[along] = (shape[along] - size) / step + 1;
+  Index map = axes_of(shape);
+  map[along] = map[along] * step + Expr::axis(x.rank(), size);
+  shape.push_back(size);
+  return reindex(x, std::move(shape), std::move(map));
+}
+
 Run python_slice(Array x, std::int64_t axis, const std::optional<Expr>& start,
                  const std::optional<Expr>& stop, std::int64_t step) {
   if (step == 0) fail("a slice's step is 0");
@@ -236,16 +281,25 @@ Array stack(std::vector<Array> pieces, std::int64_t axis) {
 }
 
 Array pad(Array x, std::span<const Padding> paddings, ir::Number fill) {
-  if (std::ssize(paddings) > x.rank()) fail("cannot pad {} axes of {}", paddings.size(), x.shape_string());
-  Shape shape = x.shape();
-  Index map = axes_of(shape);
-  int axis = x.rank() - static_cast<int>(paddings.size());
-  for (const Padding& padding : paddings) {
-    shape[axis] = padding.before + shape[axis] + padding.after;
-    map[axis] = Expr::axis(axis, shape[axis]) - padding.before;
-    ++axis;
-  }
+  auto [shape, map] = place_padded(x, paddings);
   return x.with(x.graph().reindex_padded(x.value(), std::move(shape), std::move(map), fill));
+}
+
+Array extend(Array x, std::span<const Padding> paddings, Extension extension) {
+  auto [shape, map] = place_padded(x, paddings);
+  for (int axis = x.rank() - static_cast<int>(paddings.size()); const Padding& padding : paddings) {
+    const Expr last = x.size(axis) - 1;
+    Expr& position = map[axis++];
+    if (padding.before == 0 && padding.after == 0) continue;
+    x.graph().require_le(0, last, "an empty axis cannot be extended");
+    if (extension == Extension::Reflect) {
+      x.graph().require_le(max(padding.before, padding.after), last, "the padding is too wide to reflect");
+      position = min(max(position, -position), 2 * last - position);
+    } else {
+      position = extension == Extension::Wrap ? position % (last + 1) : min(max(position, 0), last);
+    }
+  }
+  return reindex(x, std::move(shape), std::move(map));
 }
 
 }  // namespace tidemill::ops

@@ -36,6 +36,13 @@ Array broadcast_to(Array x, const Shape& shape);
 /// Repeats the whole array along each axis. Extra counts add leading axes.
 Array tile(Array x, const Shape& counts);
 
+/// Repeats each element along an axis.
+Array repeat_each(Array x, std::int64_t axis, const Expr& count);
+/// Moves the elements along an axis, and those that fall off its end to its start.
+Array roll(Array x, std::int64_t axis, const Expr& shift);
+/// Replaces an axis by runs of `size` elements that start `step` apart, each along a new last axis.
+Array frames(Array x, std::int64_t axis, const Expr& size, std::int64_t step);
+
 /// The positions start, start + step, ... along an axis.
 struct Run {
   Expr start;
@@ -66,5 +73,11 @@ struct Padding {
 
 /// Pads the last axes.
 Array pad(Array x, std::span<const Padding> paddings, ir::Number fill);
+
+/// How an axis goes on past its ends. For `abc`: `cb|abc|ba`, `aa|abc|cc`, `bc|abc|ab`.
+enum class Extension : std::uint8_t { Reflect, Replicate, Wrap };
+
+/// Pads the last axes with their own elements.
+Array extend(Array x, std::span<const Padding> paddings, Extension extension);
 
 }  // namespace tidemill::ops
