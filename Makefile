@@ -73,8 +73,7 @@ $(BUILD)/%.packages: $(BUILD)/llvm-version
 
 # From here on, Ninja runs CMake again whenever that is needed.
 $(BUILD)/build.ninja: | $(BUILD)/llvm-version
-	cmake -B $(BUILD) -G Ninja -DCMAKE_C_COMPILER=clang-$(LLVM) -DCMAKE_CXX_COMPILER=clang++-$(LLVM) \
-	    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-$(LLVM) -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
+	cmake -B $(BUILD) -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
 
 $(VENV)/ready: scripts/requirements.txt $(wildcard tests/*/requirements.txt) $(BUILD)/test.packages
 	python3 -m venv $(VENV)

@@ -3,17 +3,11 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(TBB REQUIRED)
+find_package(dlpack REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 
-find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config-21 llvm-config-20 llvm-config-19 REQUIRED)
-function(llvm_config variable)
-  execute_process(COMMAND ${LLVM_CONFIG} --link-static ${ARGN} OUTPUT_VARIABLE output
-                  COMMAND_ERROR_IS_FATAL ANY)
-  separate_arguments(output UNIX_COMMAND "${output}")
-  set(${variable} ${output} PARENT_SCOPE)
-endfunction()
 llvm_config(llvm_headers --includedir)
 llvm_config(llvm_libraries --libfiles orcjit asmparser passes native)
 

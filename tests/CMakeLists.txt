@@ -1,11 +1,16 @@
 find_package(GTest REQUIRED)
 
+# The time goes into compiling the tests, and what they run is optimised elsewhere.
+add_compile_options(-O0)
+tidemill_precompile(test_headers HEADERS <fstream> <random> <thread> <gmock/gmock.h> LIBRARIES GTest::gmock)
+
 # One test program for each folder.
 function(tidemill_test name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE .)
-  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} fmt::fmt GTest::gmock GTest::gtest_main)
+  target_precompile_headers(${name}_test REUSE_FROM test_headers)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tidemill/export.h"
 #include "tidemill/model.h"
 
 namespace tidemill {
@@ -15,6 +16,7 @@ struct CheckReport {
 
 /// Compiles every function and fits the weights to it, without reading their elements. A program that comes
 /// with no weights, and is given none, gets a remark and not a problem.
-CheckReport check(const Model& model, const Weights& weights = {}, const CompileOptions& options = {});
+TIDEMILL_API CheckReport check(const Model& model, const Weights& weights = {},
+                               const CompileOptions& options = {});
 
 }  // namespace tidemill

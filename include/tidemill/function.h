@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tidemill/export.h"
 #include "tidemill/options.h"
 #include "tidemill/signature.h"
 #include "tidemill/tensor.h"
@@ -30,7 +31,7 @@ struct Cost {
 };
 
 /// One function of a model, for every size that it accepts. Several threads may use it at once.
-class Function {
+class TIDEMILL_API Function {
  public:
   Function(Function&&) noexcept;
   Function& operator=(Function&&) noexcept;
@@ -58,7 +59,7 @@ class Function {
 
  private:
   friend class Model;
-  struct State;
+  struct TIDEMILL_INTERNAL State;
   explicit Function(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;
 };

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "tidemill/export.h"
 #include "tidemill/function.h"
 
 namespace tidemill {
@@ -16,7 +17,7 @@ struct LoadOptions {
 };
 
 /// A parsed program. Copies share it.
-class Model {
+class TIDEMILL_API Model {
  public:
   /// Reads Torch-MLIR text, Core ML's MIL text or an .mlmodelc folder, telling them apart by content.
   explicit Model(const std::filesystem::path& path, const LoadOptions& options = {});
@@ -34,7 +35,7 @@ class Model {
   Function function(const std::string& name = "") const;
 
  private:
-  struct State;
+  struct TIDEMILL_INTERNAL State;
   std::shared_ptr<const State> state_;
 };
 

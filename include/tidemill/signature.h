@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tidemill/export.h"
 #include "tidemill/tensor.h"
 
 namespace tidemill {
@@ -27,7 +28,7 @@ struct Dimension {
 };
 
 /// An input or a result.
-struct Parameter {
+struct TIDEMILL_API Parameter {
   std::string name;
   DType dtype;
   std::vector<Dimension> shape;
@@ -40,7 +41,7 @@ struct Parameter {
 };
 
 /// A tensor that is stored outside the program's text.
-struct WeightInfo {
+struct TIDEMILL_API WeightInfo {
   std::string scope;
   std::string key;
   DType dtype;

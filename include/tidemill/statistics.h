@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "tidemill/export.h"
 #include "tidemill/tensor.h"
 
 namespace tidemill {
@@ -19,9 +20,9 @@ struct Summary {
   double sum = 0;
 };
 
-Summary summarize(const Tensor& tensor, int threads = 0);
+TIDEMILL_API Summary summarize(const Tensor& tensor, int threads = 0);
 
-struct Difference {
+struct TIDEMILL_API Difference {
   /// Elements that are not equal. NaN equals NaN.
   std::int64_t mismatches = 0;
   /// Infinite where an infinity or NaN is not matched.
@@ -36,6 +37,6 @@ struct Difference {
 };
 
 /// The shapes must be equal. The types need not be, if both are real or both complex.
-Difference compare(const Tensor& got, const Tensor& expected, int threads = 0);
+TIDEMILL_API Difference compare(const Tensor& got, const Tensor& expected, int threads = 0);
 
 }  // namespace tidemill

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tidemill/export.h"
+
 namespace tidemill {
 
 /// Element types. A `Bool` takes one byte; a complex number is its real part, then its imaginary part.
@@ -37,15 +39,15 @@ constexpr bool is_float(DType t) { return t >= DType::F8E4M3FN && t <= DType::F6
 constexpr bool is_complex(DType t) { return t == DType::C64 || t == DType::C128; }
 constexpr bool is_integer(DType t) { return t >= DType::I8 && t <= DType::U32; }
 
-std::size_t size_of(DType dtype);
+TIDEMILL_API std::size_t size_of(DType dtype);
 /// The spelling in messages and on the command line: `i1`, `i32`, `ui8`, `f8E4M3FN`, `bf16`, `cf64`.
-std::string_view name_of(DType dtype);
-std::optional<DType> dtype_named(std::string_view name);
+TIDEMILL_API std::string_view name_of(DType dtype);
+TIDEMILL_API std::optional<DType> dtype_named(std::string_view name);
 /// Throws an Error for a negative size, or for more bytes than any machine has.
-std::size_t bytes_of(DType dtype, std::span<const std::int64_t> shape);
+TIDEMILL_API std::size_t bytes_of(DType dtype, std::span<const std::int64_t> shape);
 
 /// A dense row-major array. Copies share their elements.
-class Tensor {
+class TIDEMILL_API Tensor {
  public:
   Tensor() = default;
   /// Allocates zeroed elements.

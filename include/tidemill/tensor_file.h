@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tidemill/export.h"
 #include "tidemill/tensor.h"
 
 namespace tidemill {
@@ -18,18 +19,18 @@ struct NamedTensor {
 
 /// The tensors of a safetensors or npy file, told apart by content, in the order in which they are stored.
 /// Those of an npy file have no names. The file is mapped, and writing to a tensor does not change it.
-std::vector<NamedTensor> read_tensors(const std::filesystem::path& path);
+TIDEMILL_API std::vector<NamedTensor> read_tensors(const std::filesystem::path& path);
 
 /// Row-major elements with no header, from byte `offset` on.
-Tensor read_raw_tensor(const std::filesystem::path& path, DType dtype, std::vector<std::int64_t> shape,
-                       std::size_t offset = 0);
+TIDEMILL_API Tensor read_raw_tensor(const std::filesystem::path& path, DType dtype,
+                                    std::vector<std::int64_t> shape, std::size_t offset = 0);
 
 enum class FileFormat : std::uint8_t { Safetensors, Npy, Raw };
 
 class AtomicFile;
 
 /// Writes a file that appears whole, at commit(), or not at all.
-class TensorWriter {
+class TIDEMILL_API TensorWriter {
  public:
   /// Fails if the file cannot be made, which is worth knowing before a long computation.
   TensorWriter(const std::filesystem::path& path, FileFormat format);
@@ -46,7 +47,7 @@ class TensorWriter {
   FileFormat format_;
 };
 
-void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors,
-                   FileFormat format = FileFormat::Safetensors);
+TIDEMILL_API void write_tensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors,
+                                FileFormat format = FileFormat::Safetensors);
 
 }  // namespace tidemill

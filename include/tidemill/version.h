@@ -2,9 +2,11 @@
 
 #include <string_view>
 
+#include "tidemill/export.h"
+
 namespace tidemill {
 
 /// As in "0.1.0".
-std::string_view version();
+TIDEMILL_API std::string_view version();
 
 }  // namespace tidemill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tidemill/export.h"
 #include "tidemill/signature.h"
 #include "tidemill/tensor.h"
 
@@ -13,7 +14,7 @@ namespace tidemill {
 
 /// Tensors by key, for functions to take their weights from. One without a scope serves every scope.
 /// Where several would serve, one of the very scope is preferred, and then the one that was added first.
-class Weights {
+class TIDEMILL_API Weights {
  public:
   Weights();
   Weights(Weights&&) noexcept;
@@ -29,7 +30,7 @@ class Weights {
   /// another program.
   std::vector<std::string> review(std::span<const WeightInfo> read) const;
 
-  class Store;
+  class TIDEMILL_INTERNAL Store;
 
  private:
   friend class Function;
