@@ -4,6 +4,7 @@ import json
 import os
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -96,3 +97,9 @@ def compiled_folder(offset):
     record = struct.pack("<II56xIIQQ40x", 1, 2, 0xDEADBEEF, 2, offset.nbytes, 128)
     (folder / "weights/weight.bin").write_bytes(record + offset.tobytes())
     return folder
+
+
+def tool(name, *arguments, check=True, **options):
+    """Runs a command that a Python package has installed."""
+    command = [Path(sys.executable).parent / name, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=check, **options)

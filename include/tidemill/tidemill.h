@@ -2,6 +2,7 @@
 
 // The whole public interface: see docs/cpp.md.
 
+#include "tidemill/audio.h"
 #include "tidemill/check.h"
 #include "tidemill/error.h"
 #include "tidemill/function.h"

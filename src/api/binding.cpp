@@ -7,27 +7,25 @@
 #include "api/problems.h"
 #include "api/random/fill.h"
 #include "api/signature.h"
-#include "api/weight_store.h"
+#include "api/weight_names.h"
 #include "ir/bind.h"
 #include "tensor/coreml_blob.h"
+#include "tensor/stray_file.h"
 
 namespace tidemill {
 namespace {
 
 class WeightFinder {
  public:
-  explicit WeightFinder(const Weights::Store& store) : store_(store) {}
+  WeightFinder(const Weights::Store& store, const WeightNames& names) : store_(store), names_(names) {}
 
   /// Empty if the weight is missing; an Error if it is there and does not fit.
   std::optional<Tensor> find(const ir::Weight& weight) {
-    if (const Weights::Store::Entry* entry = store_.find(weight.scope, weight.key)) {
-      if (entry->tensor.dtype() == weight.dtype && entry->tensor.shape() == weight.shape)
-        return entry->tensor;
-      fail("it is {} in {}, but the program takes {}", entry->tensor.type_string(), entry->origin,
-           describe(weight).type_string());
-    }
+    if (const Weights::Store::Entry* entry = names_.find(weight.scope, weight.key))
+      return entry->as(describe(weight));
     const MappedFile* blobs = blob_file(weight.blob_file);
     if (blobs == nullptr) return std::nullopt;
+    if (!coreml_blob::recognize(*blobs)) refuse_stray_file(*blobs);
     return coreml_blob::read(*blobs, weight.blob_offset, weight.dtype, weight.shape);
   }
 
@@ -41,12 +39,9 @@ class WeightFinder {
   }
 
   const Weights::Store& store_;
+  const WeightNames& names_;
   std::map<std::string, MappedFile> mapped_;
 };
-
-std::string place_of(const ir::Graph& graph, const ir::Weight& weight) {
-  return fmt::format("{}:{}: weight {}", graph.source_file, weight.location.line, describe(weight).name());
-}
 
 /// Whoever gave nothing at all learns little from hundreds of names, so that list is cut short.
 void report_missing(std::vector<std::string> lines, bool nothing_given, std::string_view kind,
@@ -96,10 +91,16 @@ std::vector<std::int64_t> bind_fitting_symbols(const ir::Graph& graph, std::span
 
 BoundWeights bind_weights(const ir::Graph& graph, const Weights::Store& store, Missing missing) {
   BoundWeights bound{std::vector<Tensor>(graph.weights.size())};
-  WeightFinder finder(store);
-  Problems problems;
-  std::vector<std::string> absent;
   const std::vector<ir::Value> needed = live_weights(graph);
+  std::vector<WeightInfo> described;
+  for (const ir::Value node : needed) described.push_back(describe(graph.weights[node->slot]));
+  const WeightNames names(store, described);
+  Problems problems;
+  for (const std::string& line : names.ambiguities()) problems.add(graph.source_file + ": " + line);
+  problems.throw_if_any();
+
+  WeightFinder finder(store, names);
+  std::vector<std::string> absent;
   for (const ir::Value node : needed) {
     const ir::Weight& weight = graph.weights[node->slot];
     const std::string place = place_of(graph, weight);

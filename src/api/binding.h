@@ -11,7 +11,7 @@ namespace tidemill {
 // Matches what the user has to what a graph takes. Each function throws one Error for all that is wrong.
 
 struct BoundWeights {
-  /// Follows Graph::weights. Those that nothing reads are empty.
+  /// Follows Graph::weights. Those that nothing reads are empty, and floats keep the type that they came in.
   std::vector<Tensor> tensors;
   int made_up = 0;
 };

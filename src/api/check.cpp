@@ -36,15 +36,12 @@ std::vector<std::string> distinct_lines(const std::vector<std::string>& messages
 CheckReport check(const Model& model, const Weights& weights, const CompileOptions& options) {
   Problems problems;
   std::vector<std::string> remarks;
-  std::vector<WeightInfo> read;
+  std::vector<std::vector<WeightInfo>> read;
   const std::vector<std::string> names = model.function_names();
-  std::size_t lowered = 0;
   for (const std::string& name : names) {
     problems.attempt([&] {
       Function function = model.function(name);
-      ++lowered;
-      const std::vector<WeightInfo>& needed = function.signature().weights;
-      read.insert(read.end(), needed.begin(), needed.end());
+      const std::vector<WeightInfo>& needed = read.emplace_back(function.signature().weights);
       remarks.insert(remarks.end(), function.repairs().begin(), function.repairs().end());
       if (!weights.empty() || comes_with_weights(model, function)) {
         problems.attempt([&] { function.bind(weights); });
@@ -55,7 +52,7 @@ CheckReport check(const Model& model, const Weights& weights, const CompileOptio
     });
   }
   // What a function that failed would have read is unknown.
-  if (lowered == names.size()) std::ranges::move(weights.review(read), std::back_inserter(remarks));
+  if (read.size() == names.size()) std::ranges::move(weights.review(read), std::back_inserter(remarks));
   return {distinct_lines(problems.lines()), distinct_lines(remarks)};
 }
 

@@ -4,6 +4,7 @@
 #include "api/function_state.h"
 #include "api/signature.h"
 #include "api/weight_store.h"
+#include "api/weights_conversion.h"
 #include "ir/bind.h"
 
 namespace tidemill {
@@ -12,7 +13,10 @@ Function::State::State(std::string name, frontend::Lowered lowered)
     : name(std::move(name)), lowered(std::move(lowered)), signature(signature_of(this->lowered.graph)) {}
 
 runtime::Executable& Function::State::executable() {
-  if (!compiled) compiled = std::make_unique<runtime::Executable>(lowered.graph, CompileOptions());
+  if (!compiled) {
+    compiled = std::make_unique<runtime::Executable>(
+        with_stored_types(lowered.graph, weights.value_or(std::vector<Tensor>())), options);
+  }
   return *compiled;
 }
 
@@ -29,8 +33,10 @@ const std::vector<std::string>& Function::repairs() const { return state_->lower
 
 void Function::compile(const CompileOptions& options) {
   const std::scoped_lock lock(state_->mutex);
-  state_->compiled = std::make_unique<runtime::Executable>(state_->lowered.graph, options);
+  state_->options = options;
+  state_->compiled.reset();
   state_->weights_are_loaded = false;
+  state_->executable();
 }
 
 Cost Function::cost() const {
@@ -44,6 +50,8 @@ Cost Function::cost() const {
 int Function::bind(const Weights& weights, Missing missing) {
   BoundWeights bound = bind_weights(state_->lowered.graph, *weights.store_, missing);
   const std::scoped_lock lock(state_->mutex);
+  if (!have_same_types(state_->lowered.graph, state_->weights.value_or(std::vector<Tensor>()), bound.tensors))
+    state_->compiled.reset();
   state_->weights = std::move(bound.tensors);
   state_->weights_are_loaded = false;
   return bound.made_up;
@@ -58,7 +66,10 @@ std::vector<Tensor> Function::operator()(std::span<const Tensor> inputs, const P
   State& state = *state_;
   const std::scoped_lock lock(state.mutex);
   if (!state.weights) state.weights = bind_weights(state.lowered.graph, {}, Missing::Refuse).tensors;
-  if (!state.weights_are_loaded) state.executable().set_weights(*state.weights);
+  if (!state.weights_are_loaded) {
+    require_no_overflow(state.lowered.graph, *state.weights, state.options.threads);
+    state.executable().set_weights(*state.weights);
+  }
   state.weights_are_loaded = true;
   return state.executable().run(inputs, progress);
 }

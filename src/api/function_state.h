@@ -23,6 +23,8 @@ struct Function::State {
   const Signature signature;
 
   std::mutex mutex;
+  CompileOptions options;
+  /// For the types that `weights` are stored in.
   std::unique_ptr<runtime::Executable> compiled;
   std::optional<std::vector<Tensor>> weights;
   /// Handing the weights over may repack them, so it waits for a call.

@@ -72,6 +72,10 @@ WeightInfo describe(const ir::Weight& weight) {
   return {weight.scope, weight.key, weight.dtype, weight.shape, weight.blob_file};
 }
 
+std::string place_of(const ir::Graph& graph, const ir::Weight& weight) {
+  return fmt::format("{}:{}: weight {}", graph.source_file, weight.location.line, describe(weight).name());
+}
+
 std::vector<ir::Value> live_weights(const ir::Graph& graph) {
   const std::vector<bool> live = ir::live_nodes(graph);
   std::vector<ir::Value> weights;

@@ -7,6 +7,8 @@ namespace tidemill {
 
 Signature signature_of(const ir::Graph& graph);
 WeightInfo describe(const ir::Weight& weight);
+/// As in "model.mlir:3: weight model::bias".
+std::string place_of(const ir::Graph& graph, const ir::Weight& weight);
 
 /// The Weight nodes on which a result or an overwritten input depends.
 std::vector<ir::Value> live_weights(const ir::Graph& graph);

@@ -1,31 +1,41 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <set>
 
 #include "api/weight_store.h"
 #include "support/error.h"
 #include "tensor/coreml_blob.h"
-#include "tidemill/tensor_file.h"
+#include "tensor/dtype.h"
 
 namespace tidemill {
 namespace {
 
-/// As in "a, b, c and 61 more".
-std::string list_briefly(std::span<const std::string> names) {
-  constexpr std::size_t kShown = 3;
-  if (names.size() <= kShown) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", fmt::join(names.first(kShown), ", "), names.size() - kShown);
+/// MLIR's tensor types have no sign, so a program declares an unsigned weight as it does a signed one.
+bool has_same_bits(DType stored, DType declared) {
+  return stored == declared ||
+         (is_integer(stored) && is_signed_integer(declared) && size_of(stored) == size_of(declared));
 }
 
-/// sharktank stores a quantised tensor X as samples X:qs and a scale X:d.
-std::optional<std::string> scale_key_of(const std::string& key) {
-  constexpr std::string_view kSamples = ":qs";
-  if (!key.ends_with(kSamples)) return std::nullopt;
-  return key.substr(0, key.size() - kSamples.size()) + ":d";
+std::string spell(const StoredTensor& stored) {
+  switch (stored.form) {
+    case StoredTensor::Form::Bytes: return fmt::format("{} bytes", stored.tensor.bytes());
+    case StoredTensor::Form::Blocks:
+      return fmt::format("{} blocks ({})", stored.block_type, stored.tensor.type_string());
+    default: return stored.tensor.type_string();
+  }
 }
 
 }  // namespace
+
+Tensor Weights::Store::Entry::as(const WeightInfo& weight) const {
+  const Tensor& tensor = stored.tensor;
+  const bool has_shape = tensor.shape() == weight.shape;
+  if (has_shape && is_float(tensor.dtype()) && is_float(weight.dtype)) return tensor;
+  const bool is_untyped = stored.form == StoredTensor::Form::Bytes;
+  const std::size_t bytes = bytes_of(weight.dtype, weight.shape);
+  if (is_untyped ? tensor.bytes() == bytes : has_shape && has_same_bits(tensor.dtype(), weight.dtype))
+    return {weight.dtype, weight.shape, tensor.storage()};
+  fail("it is {} in {}, but the program takes {}{}", spell(stored), origin, weight.type_string(),
+       is_untyped ? fmt::format(", which is {} bytes", bytes) : "");
+}
 
 const Weights::Store::Entry* Weights::Store::find(const std::string& scope, const std::string& key) const {
   const auto [first, last] = entries.equal_range(key);
@@ -43,50 +53,29 @@ Weights& Weights::operator=(Weights&&) noexcept = default;
 Weights::~Weights() = default;
 
 void Weights::add_file(const std::filesystem::path& path, const std::string& scope) {
-  if (const MappedFile file(path); coreml_blob::recognize(file)) {
-    if (store_->blobs) fail("{}: only one Core ML weight file can be given", path.string());
-    store_->blobs = file;
-    return;
-  }
-  for (const auto& [key, tensor] : read_tensors(path)) {
-    if (key.empty()) fail("{}: its tensors have no names: weights come in safetensors files", path.string());
-    store_->entries.insert({key, {scope, tensor, path.string()}});
+  store_->files.push_back(path);
+  for (const std::filesystem::path& part : weight_files(path)) {
+    if (part != path) store_->files.push_back(part);
+    const MappedFile file(part);
+    if (coreml_blob::recognize(file)) {
+      if (store_->blobs) fail("{}: only one Core ML weight file can be given", part.string());
+      store_->blobs = file;
+      continue;
+    }
+    for (const StoredTensor& stored : read_stored_tensors(file)) {
+      if (stored.name.empty())
+        fail("{}: its tensors have no names: weights come in safetensors, irpa or GGUF files", part.string());
+      store_->entries.insert({stored.name, {scope, stored, part.string()}});
+    }
   }
 }
 
 void Weights::add(const std::string& key, Tensor tensor, const std::string& scope) {
-  store_->entries.insert({key, {scope, std::move(tensor), "the given weights"}});
+  store_->entries.insert({key, {scope, {key, std::move(tensor)}, "the given weights"}});
 }
 
 bool Weights::empty() const { return store_->entries.empty() && !store_->blobs; }
 
-std::vector<std::string> Weights::review(std::span<const WeightInfo> read) const {
-  std::set<const Store::Entry*> used;
-  for (const WeightInfo& weight : read) used.insert(store_->find(weight.scope, weight.key));
-
-  std::map<std::string, std::vector<std::string>> unread;
-  for (const auto& [key, entry] : store_->entries) {
-    if (!used.contains(&entry)) unread[entry.origin].push_back(key);
-  }
-  std::set<std::string> ignored_scales;
-  for (const WeightInfo& weight : read) {
-    const std::optional<std::string> key = scale_key_of(weight.key);
-    const Store::Entry* scale = key ? store_->find(weight.scope, *key) : nullptr;
-    if (scale != nullptr && !used.contains(scale)) ignored_scales.insert(*key);
-  }
-
-  std::vector<std::string> remarks;
-  remarks.reserve(unread.size() + 1);
-  for (const auto& [origin, keys] : unread) {
-    remarks.push_back(fmt::format("note: {}: never read: {}", origin, list_briefly(keys)));
-  }
-  if (!ignored_scales.empty()) {
-    remarks.push_back(fmt::format(
-        "warning: the program reads quantised samples (:qs) but not their scales, so its results are wrong "
-        "unless these are 1: {}",
-        list_briefly(std::vector(ignored_scales.begin(), ignored_scales.end()))));
-  }
-  return remarks;
-}
+const std::vector<std::filesystem::path>& Weights::files() const { return store_->files; }
 
 }  // namespace tidemill

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <filesystem>
-#include <vector>
-
-#include "options.h"
+#include "values.h"
 
 namespace tidemill::cli {
-
-/// The files that a command reads, which no output may replace.
-using Sources = std::vector<std::filesystem::path>;
 
 /// What --weights names.
 Weights read_weights(const Options& options, Sources& sources);
 
+struct Inputs {
+  std::vector<NamedTensor> tensors;
+  /// That of --sample-rate, or else of the sound that was read.
+  std::optional<int> sample_rate;
+};
+
 /// What --inputs or --input gives.
-std::vector<NamedTensor> read_inputs(const Options& options, const Signature& signature, Sources& sources);
+Inputs read_inputs(const Options& options, const Signature& signature, Sources& sources);
 
 }  // namespace tidemill::cli

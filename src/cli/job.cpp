@@ -12,7 +12,8 @@ Job::Job(const Options& options)
       function_(load()),
       inputs_(bind()),
       expectation_(options, function_.signature(), sources_),
-      outputs_(options, function_.signature(), sources_) {
+      expected_outputs_(options, function_.signature(), sources_),
+      outputs_(options, function_.signature(), sample_rate_, sources_) {
   const Stopwatch stopwatch;
   while_showing("compiling", [&] { function_.compile(options.compile); });
   compile_seconds_ += stopwatch.seconds();
@@ -42,7 +43,9 @@ Function Job::load() {
 std::vector<Tensor> Job::bind() {
   const Signature& signature = function_.signature();
   const Weights weights = read_weights(options_, sources_);
-  const std::vector<NamedTensor> given = read_inputs(options_, signature, sources_);
+  const Inputs read = read_inputs(options_, signature, sources_);
+  const std::vector<NamedTensor>& given = read.tensors;
+  sample_rate_ = read.sample_rate;
   for (const std::string& line : weights.review(signature.weights)) remark("{}", line);
 
   const Missing missing = options_.random ? Missing::Random : Missing::Refuse;
@@ -88,7 +91,8 @@ Status Job::deliver(const std::vector<Tensor>& results, bool summarize_all) {
   }
   outputs_.deliver(outputs);
   describe_outputs(outputs, summarize_all, options_.compile.threads);
-  return expectation_.is_met_by(outputs) ? Status::Success : Status::Problem;
+  return expectation_.is_met_by(outputs) && expected_outputs_.are_met_by(outputs) ? Status::Success
+                                                                                  : Status::Problem;
 }
 
 }  // namespace tidemill::cli

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "expectation.h"
+#include "iree_results.h"
 #include "outputs.h"
 
 namespace tidemill::cli {
@@ -16,6 +17,8 @@ class Job {
   /// From opening the model to having its machine code, without the time spent on weights and inputs.
   double compile_seconds() const { return compile_seconds_; }
 
+  const Function& function() const { return function_; }
+
   std::vector<Tensor> call() const { return function_(inputs_); }
   std::vector<Tensor> call_showing_progress() const;
 
@@ -28,11 +31,13 @@ class Job {
 
   const Options& options_;
   double compile_seconds_ = 0;
+  std::optional<int> sample_rate_;
   Sources sources_;
   // Each of these adds to `sources_`, which `outputs_` must see complete.
   Function function_;
   std::vector<Tensor> inputs_;
   Expectation expectation_;
+  ExpectedOutputs expected_outputs_;
   Outputs outputs_;
 };
 

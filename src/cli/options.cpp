@@ -4,6 +4,7 @@
 #include <map>
 
 #include "commands.h"
+#include "iree_flags.h"
 #include "terminal.h"
 
 namespace tidemill::cli {
@@ -13,6 +14,16 @@ namespace {
 CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& values, const char* form,
                           const char* help) {
   return app.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+/// IREE's names may go on with an address, as in local-task://0.
+void choose_device(const std::string& device, CompileOptions& options) {
+  const std::string driver = device.substr(0, device.find(':'));
+  if (driver == "local-sync") {
+    options.threads = 1;
+  } else if (driver != "cpu" && driver != "local-task" && driver != "local") {
+    throw CLI::ValidationError("--device", device + " is not supported: use cpu, local-task or local-sync");
+  }
 }
 
 CLI::App& add_command(CLI::App& app, Options& options, const char* name, const char* help,
@@ -29,7 +40,12 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
   command
       .add_option("--threads", options.compile.threads, "Default: every processor that the process may use")
       ->type_name("N")
+      ->take_last()
       ->check(CLI::Range(1, 1024).description(""));
+  command.add_option("--device", "cpu, or IREE's local-task or local-sync")
+      ->type_name("D")
+      ->take_all()
+      ->each([&](const std::string& device) { choose_device(device, options.compile); });
   command
       .add_option_function<std::string>(
           "--precision", [&](const std::string& word) { options.compile.precision = precisions.at(word); },
@@ -44,15 +60,29 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
 
 void add_function(CLI::App& command, Options& options) {
   command.add_option("--function", options.function, "Which function, if there are several")
-      ->type_name("NAME");
+      ->type_name("NAME")
+      ->take_last();
 }
 
 void add_weights(CLI::App& command, Options& options) {
   add_repeated(command, "--weights", options.weights, "[SCOPE=]FILE",
-               "A safetensors file or a Core ML weight.bin");
+               "A safetensors, irpa or GGUF file, an index or folder of shards, or a weight.bin");
 }
 
 void add_json(CLI::App& command, Options& options) { command.add_flag("--json", options.json, "Print JSON"); }
+
+/// Those that tidemill has no other spelling for. The rest are in iree_flags.cpp.
+void add_iree_flags(CLI::App& command, Options& options) {
+  const auto add = [&](const std::string& name, auto& value) {
+    return command.add_option(name, value)->take_last()->group("");
+  };
+  add_repeated(command, "--expected_output", options.expected_outputs, "", "")->group("");
+  for (auto& [dtype, threshold] : options.thresholds.absolute)
+    add(fmt::format("--expected_{}_threshold", name_of(dtype)), threshold);
+  add("--expected_rtol", options.thresholds.relative);
+  add("--equality_mode", options.thresholds.mode)->check(CLI::IsMember({"approximate", "exact"}));
+  add("--output_max_element_count", options.printed_elements)->check(CLI::NonNegativeNumber);
+}
 
 void add_call(CLI::App& command, Options& options) {
   add_function(command, options);
@@ -60,27 +90,31 @@ void add_call(CLI::App& command, Options& options) {
   auto* inputs = command.add_option("--inputs", options.inputs_file, "A safetensors file of named inputs")
                      ->type_name("FILE");
   add_repeated(command, "--input", options.inputs, "[NAME=]VALUE",
-               "One input: @x.npy, 2x2xf32=@x.bin, '2x2xi32=1 2 3 4' or 3.5")
+               "One input: @x.npy, @x.wav, 2x2xf32=@x.bin, '2x2xi32=1 2 3 4' or 3.5")
       ->excludes(inputs);
   command.add_flag("--random", options.random, "Make up the weights and inputs that are not given");
   auto* outputs = command.add_option("--outputs", options.outputs_file, "A safetensors file for all results")
                       ->type_name("FILE");
   add_repeated(command, "--output", options.outputs, "FILE",
-               "One result: x.npy, x.safetensors, raw bytes, - to print, '' to drop")
+               "One result: x.npy, x.safetensors, x.wav, raw bytes, - to print, '' to drop")
       ->excludes(outputs);
+  command.add_option("--sample-rate", options.sample_rate, "Of the WAV files that are read and written")
+      ->type_name("HZ")
+      ->check(CLI::Range(1, 1000000).description(""));
   auto* expect =
       command.add_option("--expect", options.expect_file, "Compare the results with those in a file")
           ->type_name("FILE");
   command.add_option("--min-snr", options.min_snr_db, "The signal-to-noise ratio that --expect demands")
       ->type_name("DB")
       ->needs(expect);
+  add_iree_flags(command, options);
 }
 
 /// Last first, as CLI11 wants them. It would give `--option=` the next word, and not an empty value.
-std::vector<std::string> reversed_words(int argc, const char* const* argv) {
+std::vector<std::string> reversed(const std::vector<std::string>& given) {
   std::vector<std::string> words;
-  for (int i = argc - 1; i > 0; --i) {
-    std::string_view word = argv[i];
+  for (std::size_t i = given.size(); i-- > 0;) {
+    std::string_view word = given[i];
     if (word.starts_with("--") && word.find('=') == word.size() - 1) {
       words.emplace_back();
       word.remove_suffix(1);
@@ -96,6 +130,7 @@ std::variant<Options, Status> parse_options(int argc, const char* const* argv) {
   Options options;
   CLI::App app("Runs Torch-MLIR and Core ML programs as they are.", "tidemill");
   app.set_version_flag("--version", "tidemill " + std::string(version()));
+  app.footer("A command line of iree-run-module's works too, with the program's source as --module=FILE.");
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(44);
 
@@ -119,8 +154,10 @@ std::variant<Options, Status> parse_options(int argc, const char* const* argv) {
       add_command(app, options, "check", "List every problem with a model and its weights", check_command),
       options);
 
+  const std::vector<std::string> words = expand_flag_files({argv + 1, argv + argc});
+  options.like_iree = names_a_module(words);
   try {
-    app.parse(reversed_words(argc, argv));
+    app.parse(reversed(options.like_iree ? translate_iree_flags(words) : words));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Status::Success;

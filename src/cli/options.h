@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -18,6 +19,14 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// How close a float must be to its --expected_output.
+struct Thresholds {
+  std::map<DType, double> absolute{
+      {DType::F16, 1e-3}, {DType::BF16, 1e-2}, {DType::F32, 1e-4}, {DType::F64, 1e-4}};
+  double relative = 1e-5;
+  std::string mode;
+};
+
 /// What the command line says. Each command has only some of it: see docs/cli.md.
 struct Options {
   Status (*command)(const Options&) = nullptr;
@@ -31,8 +40,14 @@ struct Options {
   bool random = false;
   std::string outputs_file;
   std::vector<std::string> outputs;
+  std::optional<int> sample_rate;
+  std::int64_t printed_elements = 1024;
   std::string expect_file;
   std::optional<double> min_snr_db;
+  /// Whether the command line is one of iree-run-module's, whose printed results scripts may read.
+  bool like_iree = false;
+  std::vector<std::string> expected_outputs;
+  Thresholds thresholds;
   std::optional<int> repeat;
   bool json = false;
 };

@@ -1,7 +1,9 @@
 #include "outputs.h"
 
 #include <algorithm>
+#include <cctype>
 
+#include "iree_results.h"
 #include "progress_line.h"
 #include "tensor_text.h"
 #include "terminal.h"
@@ -12,8 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 
 FileFormat format_for(const fs::path& path) {
-  if (path.extension() == ".npy") return FileFormat::Npy;
-  return path.extension() == ".safetensors" ? FileFormat::Safetensors : FileFormat::Raw;
+  std::string ending = path.extension().string();
+  std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (ending == ".npy") return FileFormat::Npy;
+  if (ending == ".wav") return FileFormat::Wav;
+  return ending == ".safetensors" ? FileFormat::Safetensors : FileFormat::Raw;
 }
 
 /// Neither file need exist yet. A device such as /dev/null may be named many times.
@@ -42,41 +47,87 @@ std::string summary_text(const Tensor& tensor, const Summary& summary) {
                      summary.sum / static_cast<double>(summary.finite));
 }
 
+void warn_of_clipping(const NamedTensor& sound, int threads) {
+  const Summary summary = summarize(sound.tensor, threads);
+  const double peak = std::max(-summary.min, summary.max);
+  if (is_float(sound.tensor.dtype()) && peak > 1)
+    remark("warning: {} reaches {:.3g}, and is clipped at the full scale of 1", sound.name, peak);
+}
+
 }  // namespace
 
-Outputs::Outputs(const Options& options, const Signature& signature, const Sources& sources) {
-  std::vector<fs::path> written;
-  const auto add_file = [&](const fs::path& path, FileFormat format, std::optional<std::size_t> output) {
-    if (path.empty()) throw UsageError("--output @ needs a file's name");
-    const auto is_it = [&](const fs::path& other) { return !other.empty() && is_same_file(path, other); };
-    if (std::ranges::any_of(sources, is_it))
-      throw UsageError(path.string() + ": an output cannot replace a file that is read");
-    if (std::ranges::any_of(written, is_it))
-      throw UsageError(path.string() + ": two outputs cannot share a file");
-    files_.push_back({TensorWriter(written.emplace_back(path), format), output});
-  };
-  if (!options.outputs_file.empty()) add_file(options.outputs_file, FileFormat::Safetensors, std::nullopt);
+Outputs::Outputs(const Options& options, const Signature& signature, std::optional<int> sample_rate,
+                 const Sources& sources)
+    : options_(options), sample_rate_(sample_rate) {
+  if (!options.outputs_file.empty()) add_file(options.outputs_file, FileFormat::Safetensors, sources);
   require_output_count(options.outputs.size(), signature);
   for (std::size_t i = 0; i < options.outputs.size(); ++i) {
     const std::string& text = options.outputs[i];
     if (text == "-") {
       printed_.push_back(i);
+    } else if (text.starts_with('+')) {
+      file_to_append_to(text.substr(1), sources).outputs.push_back(i);
     } else if (!text.empty()) {
-      add_file(text.substr(text.starts_with('@') ? 1 : 0), format_for(text), i);
+      add_file(text.substr(text.starts_with('@') ? 1 : 0), format_for(text), sources).outputs.push_back(i);
     }
   }
 }
 
+Outputs::File& Outputs::add_file(const fs::path& path, FileFormat format, const Sources& sources) {
+  if (path.empty()) throw UsageError("--output needs a file's name after @ or +");
+  require_unread(path, sources);
+  if (std::ranges::any_of(files_, [&](const File& other) { return is_same_file(path, other.path); }))
+    throw UsageError(path.string() + ": two outputs cannot share a file");
+  if (format == FileFormat::Wav && !sample_rate_)
+    throw UsageError(path.string() + ": a program does not say its sample rate, so give --sample-rate");
+  return files_.emplace_back(File{path, format, TensorWriter(path, format, sample_rate_.value_or(0))});
+}
+
+Outputs::File& Outputs::file_to_append_to(const fs::path& path, const Sources& sources) {
+  const FileFormat format = format_for(path);
+  if (format != FileFormat::Npy && format != FileFormat::Raw)
+    throw UsageError(path.string() + ": only npy and raw files can be appended to");
+  const auto known =
+      std::ranges::find_if(files_, [&](const File& file) { return is_same_file(path, file.path); });
+  if (known != files_.end()) return *known;
+  File& file = add_file(path, format, sources);
+  std::error_code absent;
+  const auto bytes = static_cast<std::int64_t>(fs::file_size(path, absent));
+  if (!absent && bytes > 0) {
+    file.kept = format == FileFormat::Npy
+                    ? read_tensors(path)
+                    : std::vector<NamedTensor>{{"", read_raw_tensor(path, DType::U8, {bytes})}};
+  }
+  return file;
+}
+
 void Outputs::deliver(std::span<const NamedTensor> outputs) {
   while_showing("writing", [&] {
-    for (File& file : files_) file.writer.write(file.output ? outputs.subspan(*file.output, 1) : outputs);
+    for (File& file : files_) {
+      std::vector<NamedTensor> contents = file.kept;
+      for (const std::size_t i : file.outputs) contents.push_back(outputs[i]);
+      file.writer.write(contents.empty() ? outputs : contents);
+    }
     for (File& file : files_) file.writer.commit();
   });
-  constexpr std::int64_t kPrintedElements = 1024;
+  for (const File& file : files_) {
+    if (file.format == FileFormat::Wav)
+      warn_of_clipping(outputs[file.outputs.front()], options_.compile.threads);
+  }
   for (const std::size_t i : printed_) {
     const auto& [name, tensor] = outputs[i];
-    report("{}: {} {}", name, tensor.type_string(), format_values(tensor, kPrintedElements));
+    if (options_.like_iree) {
+      report("hal.buffer_view\n{}", iree_text(tensor, options_.printed_elements));
+    } else {
+      report("{}: {} {}", name, tensor.type_string(), format_values(tensor, options_.printed_elements));
+    }
   }
+}
+
+void require_unread(const fs::path& path, const Sources& sources) {
+  if (std::ranges::any_of(sources,
+                          [&](const fs::path& read) { return !read.empty() && is_same_file(path, read); }))
+    throw UsageError(path.string() + ": an output cannot replace a file that is read");
 }
 
 void describe_outputs(std::span<const NamedTensor> outputs, bool summarize_all, int threads) {

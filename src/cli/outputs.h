@@ -12,21 +12,34 @@ namespace tidemill::cli {
 class Outputs {
  public:
   /// Makes sure, before the work, that the files can be written and are none of the sources.
-  Outputs(const Options& options, const Signature& signature, const Sources& sources);
+  Outputs(const Options& options, const Signature& signature, std::optional<int> sample_rate,
+          const Sources& sources);
 
   /// No file appears until all are whole.
   void deliver(std::span<const NamedTensor> outputs);
 
  private:
   struct File {
+    std::filesystem::path path;
+    FileFormat format;
     TensorWriter writer;
-    /// Which output it holds, if not all.
-    std::optional<std::size_t> output;
+    /// What it held before, if it is appended to.
+    std::vector<NamedTensor> kept;
+    /// Which outputs it takes, if not all.
+    std::vector<std::size_t> outputs;
   };
 
+  File& add_file(const std::filesystem::path& path, FileFormat format, const Sources& sources);
+  File& file_to_append_to(const std::filesystem::path& path, const Sources& sources);
+
+  const Options& options_;
+  std::optional<int> sample_rate_;
   std::vector<File> files_;
   std::vector<std::size_t> printed_;
 };
+
+/// Refuses a path that is one of the sources.
+void require_unread(const std::filesystem::path& path, const Sources& sources);
 
 /// Warns of each output that holds NaN or infinity and, if asked, reports a summary of every one.
 void describe_outputs(std::span<const NamedTensor> outputs, bool summarize_all, int threads);

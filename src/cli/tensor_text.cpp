@@ -46,6 +46,16 @@ bool parse_into(const Tensor& tensor, std::int64_t position, std::string_view wo
   return integer == tensor.get_integer(position);
 }
 
+bool parse_bytes(std::string_view digits, std::span<std::uint8_t> bytes) {
+  if (digits.size() != 2 * bytes.size()) return false;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const std::string_view pair = digits.substr(2 * i, 2);
+    if (std::from_chars(pair.data(), pair.data() + pair.size(), bytes[i], 16).ptr != pair.data() + 2)
+      return false;
+  }
+  return true;
+}
+
 /// With the fewest digits that give the same value back.
 std::string format_element(const Tensor& tensor, std::int64_t i) {
   const auto real = [&](std::int64_t position) {
@@ -71,12 +81,15 @@ std::size_t rows_starting_at(const Tensor& tensor, std::int64_t position) {
 
 std::optional<TensorType> parse_type(std::string_view text, DType wanted) {
   std::vector<std::int64_t> shape;
-  for (std::size_t cross = 0; (cross = text.find('x')) != std::string_view::npos;
+  for (std::size_t cross = 0; (cross = text.find('x')) != std::string_view::npos && cross > 0;
        text.remove_prefix(cross + 1)) {
     const auto size = parse_number<std::int64_t>(text.substr(0, cross));
     if (!size) return std::nullopt;
     shape.push_back(*size);
   }
+  const std::size_t bits = 8 * size_of(wanted);
+  if (text == fmt::format("x{}", bits) || text == fmt::format("*{}", bits))
+    return TensorType{wanted, shape, true};
   if (name_of(wanted) == "u" + std::string(text)) return TensorType{wanted, shape};
   const std::optional<DType> dtype = dtype_named(text.substr(text.starts_with("si") ? 1 : 0));
   if (!dtype) return std::nullopt;
@@ -86,15 +99,19 @@ std::optional<TensorType> parse_type(std::string_view text, DType wanted) {
 Tensor parse_values(std::string_view text, const TensorType& type) {
   const Tensor tensor(type.dtype, type.shape);
   const std::vector<std::string_view> words = split_values(text);
-  const std::int64_t parts = parts_per_element(type.dtype);
-  const std::int64_t count = tensor.size() * parts;
   if (words.empty()) return tensor;
+  const std::size_t size = size_of(type.dtype);
+  const bool as_bytes = type.is_opaque || (is_complex(type.dtype) && words.front().size() == 2 * size &&
+                                           words.front().find_first_of(".+-") == std::string_view::npos);
+  const std::int64_t parts = as_bytes ? 1 : parts_per_element(type.dtype);
+  const std::int64_t count = tensor.size() * parts;
   if (std::ssize(words) != count && std::ssize(words) != parts) {
     throw Error(fmt::format("{} takes {} values, not {}", tensor.type_string(), count, words.size()));
   }
   for (std::int64_t i = 0; i < count; ++i) {
     const std::string_view word = words[i % words.size()];
-    if (!parse_into(tensor, i, word))
+    if (!(as_bytes ? parse_bytes(word, {tensor.data<std::uint8_t>() + (i * size), size})
+                   : parse_into(tensor, i, word)))
       throw Error(fmt::format("'{}' is not a value of {}", word, name_of(type.dtype)));
   }
   return tensor;

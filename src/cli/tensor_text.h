@@ -14,9 +14,12 @@ namespace tidemill::cli {
 struct TensorType {
   DType dtype;
   std::vector<std::int64_t> shape;
+  /// Whether its elements are written as their bytes, in hexadecimal.
+  bool is_opaque = false;
 };
 
-/// As in `2x2xi32`. An `i8` has no sign of its own, so it is unsigned if `wanted` is.
+/// As in `2x2xi32`. An `i8` has no sign of its own, so it is unsigned if `wanted` is, and an opaque `x16`
+/// or `*16` is `wanted` if that has 16 bits.
 std::optional<TensorType> parse_type(std::string_view text, DType wanted);
 
 /// No values give zeros, and one value fills the tensor.

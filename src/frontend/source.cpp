@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "support/error.h"
+#include "tensor/stray_file.h"
 
 namespace tidemill::frontend {
 namespace {
@@ -61,19 +62,17 @@ std::optional<Language> language_starting(std::string_view line) {
 std::optional<std::string_view> identify_other_format(std::string_view contents) {
   static constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
       {"ML\xEFR", "is MLIR bytecode; `torch-mlir-opt FILE` or `iree-opt FILE` prints it as text"},
-      {"PK\x03\x04", "is a zip archive, such as a PyTorch checkpoint or a compiled IREE module"},
-      {"\x1F\x8B", "is compressed; unpack it with `gunzip`"},
       {"\xFF\xFE", "is UTF-16 text; save it as UTF-8"},
       {"\xFE\xFF", "is UTF-16 text; save it as UTF-8"},
       {"GGUF", "holds GGUF weights, and no program"},
       {"IRPA", "holds IREE parameters, and no program"},
       {"\x93NUMPY", "holds a NumPy array, and no program"},
       {"\x08", "is a protobuf message, such as an ONNX or .mlmodel file; only program text is read"},
-      {"version https://git-lfs", "is a Git LFS pointer; `git lfs pull` fetches the real file"},
   };
   if (contents.empty()) return "is empty";
   if (contents.size() > 9 && contents.substr(5, 4) == "\0\0\0{"sv)
     return "holds safetensors weights, and no program";
+  if (const auto description = describe_stray_file(contents)) return description;
   for (const auto& [signature, description] : kSignatures) {
     if (contents.starts_with(signature)) return description;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "tensor/python_types.h"
 
 namespace tidemill::ir {
 namespace {
@@ -43,8 +44,8 @@ std::vector<std::int64_t> bind_symbols(const Graph& graph, std::span<const Tenso
   std::vector<std::int64_t> symbols(graph.symbols.size(), kUnknown);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = graph.inputs[i];
-    if (inputs[i].dtype() != port.dtype || inputs[i].shape().size() != port.shape.size())
-      refuse(graph, port, inputs[i]);
+    if (inputs[i].dtype() != port.dtype) refuse(graph, port, inputs[i], "; " + how_to_convert(port.dtype));
+    if (inputs[i].shape().size() != port.shape.size()) refuse(graph, port, inputs[i]);
     for (std::size_t axis = 0; axis < port.shape.size(); ++axis) solve(graph, port, inputs[i], axis, symbols);
   }
   for (std::size_t i = 0; i < symbols.size(); ++i) {

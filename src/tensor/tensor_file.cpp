@@ -6,17 +6,16 @@
 #include "tensor/bytes.h"
 #include "tensor/npy.h"
 #include "tensor/safetensors.h"
+#include "tensor/wav.h"
+#include "tensor/weight_file.h"
 
 namespace tidemill {
 
 std::vector<NamedTensor> read_tensors(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  if (npy::recognize(file)) return npy::read(file);
-  if (safetensors::recognize(file)) return safetensors::read(file);
-  constexpr std::size_t kShortestFile = 10;
-  if (file.size() < kShortestFile)
-    fail("{}: the file is truncated: it has {} bytes", path.string(), file.size());
-  fail("{}: not a safetensors or npy file", path.string());
+  std::vector<NamedTensor> tensors;
+  for (const StoredTensor& stored : read_stored_tensors(MappedFile(path)))
+    tensors.push_back({stored.name, stored.tensor});
+  return tensors;
 }
 
 Tensor read_raw_tensor(const std::filesystem::path& path, DType dtype, std::vector<std::int64_t> shape,
@@ -25,8 +24,11 @@ Tensor read_raw_tensor(const std::filesystem::path& path, DType dtype, std::vect
   return {dtype, std::move(shape), std::move(data)};
 }
 
-TensorWriter::TensorWriter(const std::filesystem::path& path, FileFormat format)
-    : file_(std::make_unique<AtomicFile>(path)), format_(format) {}
+TensorWriter::TensorWriter(const std::filesystem::path& path, FileFormat format, int sample_rate)
+    : file_(std::make_unique<AtomicFile>(path)), format_(format), sample_rate_(sample_rate) {
+  if (format == FileFormat::Wav && sample_rate <= 0)
+    fail("{}: a WAV file needs a sample rate", path.string());
+}
 TensorWriter::TensorWriter(TensorWriter&&) noexcept = default;
 TensorWriter& TensorWriter::operator=(TensorWriter&&) noexcept = default;
 TensorWriter::~TensorWriter() = default;
@@ -36,6 +38,10 @@ void TensorWriter::write(std::span<const NamedTensor> tensors) {
     case FileFormat::Safetensors: safetensors::write(*file_, tensors); break;
     case FileFormat::Npy:
       for (const NamedTensor& entry : tensors) npy::write(*file_, entry.tensor);
+      break;
+    case FileFormat::Wav:
+      if (tensors.size() != 1) fail("{}: a WAV file holds one tensor", file_->path().string());
+      wav::write(*file_, tensors.front().tensor, sample_rate_);
       break;
     case FileFormat::Raw:
       for (const NamedTensor& entry : tensors) file_->write(element_bytes(entry.tensor));

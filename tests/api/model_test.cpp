@@ -61,8 +61,8 @@ TEST_F(Api, MakesUpOnlyWhatIsMissing) {
   Weights weights;
   weights.add("w:qs", Tensor(DType::F32, {2, 3}));
   EXPECT_EQ(linear.bind(weights, Missing::Random), 1);
-  weights.add("b", Tensor(DType::F16, {2}));
-  EXPECT_THAT([&] { linear.bind(weights, Missing::Random); }, FailsWith("model::b", "f16[2]", "f32[2]"));
+  weights.add("b", Tensor(DType::I16, {2}));
+  EXPECT_THAT([&] { linear.bind(weights, Missing::Random); }, FailsWith("model::b", "i16[2]", "f32[2]"));
 }
 
 TEST_F(Api, ListsEveryProblemWithInputs) {

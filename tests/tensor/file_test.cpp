@@ -137,7 +137,7 @@ TEST_F(TensorFile, LyingNpyHeadersAreRefused) {
   EXPECT_THAT(array("'<f4'", "(2, x)"), FailsWith("shape"));
   EXPECT_THAT(reading(npy_of("{}")), FailsWith("no descr"));
   EXPECT_THAT(reading(npy_of("{}", 4)), FailsWith("version 4"));
-  EXPECT_THAT(reading("<html><body>Not found</body></html>"), FailsWith("not a safetensors or npy file"));
+  EXPECT_THAT(reading("<html><body>Not found</body></html>"), FailsWith("is an HTML page"));
 }
 
 TEST_F(TensorFile, CoreMlBlobsAreCheckedAgainstTheProgram) {

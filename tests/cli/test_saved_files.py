@@ -1,0 +1,100 @@
+"""Files as people save them, and machines as they really are."""
+
+import gzip
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import BINARY, PAIR, SHIFT, compiled_folder, f32, identity, linear, save
+
+LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 123456\n"
+PAGE = b"\xef\xbb\xbf\r\n<!DOCTYPE html>\n<html><pre>\nmodule {\n</pre></html>"
+MANNERS = {
+    "CRLF": lambda text: text.replace(b"\n", b"\r\n"),
+    "byte-order mark": lambda text: b"\xef\xbb\xbf" + text,
+    "no final newline": bytes.rstrip,
+    "tabs and all of those": lambda text: (
+        b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").replace(b"  ", b"\t").rstrip()
+    ),
+}
+
+
+@pytest.mark.parametrize("manner", MANNERS)
+def test_text_gives_the_same_result(tidemill, manner):
+    folder = Path("mes modèles 模型")
+    folder.mkdir()
+    linear()
+    Path("weights.safetensors").rename(folder / "poids é")
+    (folder / "pair é.txt").write_bytes(MANNERS[manner](PAIR.read_bytes()))
+    flags = f"--function=linear\n--weights={folder}/poids é\n--input=1x3xf32=1 2 3\n"
+    (folder / "flags").write_bytes(MANNERS[manner](flags.encode()))
+    tidemill("run", folder / "pair é.txt", f"--flagfile={folder}/flags", "--output", folder / "é x.npy")
+    assert np.load(folder / "é x.npy").tolist() == [[11, 26]]
+
+    compiled = compiled_folder(f32(1, 2)).rename(folder / "é.mlmodelc")
+    (compiled / "model.mil").write_bytes(MANNERS[manner](SHIFT.read_bytes()))
+    assert "[11 12]" in tidemill("run", compiled, "--input=10").stdout
+
+
+@pytest.mark.parametrize(
+    ("contents", "phrase"),
+    [(LFS, "Git LFS pointer"), (PAGE, "HTML page"), (gzip.compress(b"module {}" * 9), "gunzip")],
+    ids=["LFS", "HTML", "gzip"],
+)
+def test_names_what_came_in_place_of_a_file(tidemill, contents, phrase):
+    Path("stray").write_bytes(contents)
+    folder = compiled_folder(f32(1, 2))
+    (folder / "weights/weight.bin").write_bytes(contents)
+    tidemill.refuses("check", "stray", saying=["stray", phrase])
+    tidemill.refuses("check", PAIR, "--weights=stray", saying=["stray", phrase])
+    tidemill.refuses("run", *linear(), "--input=@stray", saying=["stray", phrase])
+    tidemill.refuses("run", folder, "--random", saying=["weight.bin", phrase])
+
+
+@pytest.mark.parametrize(("declared", "advice"), [("f32", "np.float32"), ("bf16", "ml_dtypes.bfloat16")])
+def test_says_how_to_fix_an_inputs_type(tidemill, declared, advice):
+    np.save("x.npy", np.ones(2))
+    saying = [f"arg0 is f64[2], but the program takes {declared}[2]", f".astype({advice})"]
+    tidemill.refuses("run", identity(f"[2],{declared}"), "--input=@x.npy", saying=saying)
+
+
+def test_a_full_disk(tidemill):
+    arguments = [identity("[2],f32", "[2],f32"), "--random"]
+    tidemill.refuses("run", *arguments, "--output=a.npy", "--output=/dev/full", saying=["No space left"])
+    with Path("/dev/full").open("w") as full:
+        assert (
+            subprocess.run([BINARY, "run", *arguments], stdout=full, stderr=subprocess.PIPE).returncode == 1
+        )
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_stopping_while_writing_leaves_the_old_output(tidemill, how):
+    """The second output is a pipe that nobody empties, which holds the command after it wrote the first."""
+    Path("a.npy").write_text("earlier results")
+    os.mkfifo("pipe")
+    command = [
+        BINARY,
+        "run",
+        identity("[9],f32", "[999999],f32"),
+        "--random",
+        "--output=a.npy",
+        "--output=pipe",
+    ]
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, **restore) as process, Path("pipe").open("rb") as pipe:
+        assert pipe.read(1)
+        process.send_signal(how)
+        assert process.wait() == -how
+    assert Path("a.npy").read_text() == "earlier results"
+    assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "identity.mlir", "pipe"]
+
+
+@pytest.mark.parametrize("home", [None, "absent/home", "/dev/null", "locked"])
+def test_runs_without_a_usable_home(tidemill, home):
+    Path("locked").mkdir(0o500)
+    environment = {} if home is None else {"HOME": str(Path(home).absolute())}
+    done = tidemill("run", *linear(), "--inputs", save("in", {"arg0": f32([1, 2, 3])}), env=environment)
+    assert (done.stdout, done.stderr) == ("result0: f32[1,2] [[11 26]]\n", "")
