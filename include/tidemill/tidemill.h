@@ -6,6 +6,7 @@
 #include "tidemill/check.h"
 #include "tidemill/error.h"
 #include "tidemill/function.h"
+#include "tidemill/generator.h"
 #include "tidemill/model.h"
 #include "tidemill/options.h"
 #include "tidemill/signature.h"

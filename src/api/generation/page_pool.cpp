@@ -1,0 +1,46 @@
+#include "api/generation/page_pool.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/memory.h"
+
+namespace tidemill::generation {
+
+PagePool::PagePool(const PagedFunction& function, std::int64_t wanted, std::int64_t limit) {
+  std::size_t page_bytes = 0;
+  for (const Parameter& cache : function.caches())
+    page_bytes += cache.shape[1].typical * size_of(cache.dtype);
+  if (limit == 0) limit = static_cast<std::int64_t>(available_memory() / 4 / page_bytes);
+  const auto [fewest, most] = function.range_of(function.caches().front().shape[0]);
+  fewest_rows_ = fewest;
+  capacity_ = std::min({wanted, limit, most - 1});
+  if (capacity_ < 1) fail("there is no room for a page of the cache, which takes {} bytes", page_bytes);
+  for (const Parameter& cache : function.caches())
+    caches_.emplace_back(cache.dtype, std::vector{std::max(capacity_ + 1, fewest), cache.shape[1].typical});
+}
+
+std::int64_t PagePool::take() {
+  ensure(in_use() < capacity_, "a page was reserved");
+  if (released_.empty()) return ++highest_;
+  const std::int64_t page = released_.extract(released_.begin()).value();
+  clear(page);
+  return page;
+}
+
+std::vector<Tensor> PagePool::caches() const {
+  std::vector<Tensor> views;
+  for (const Tensor& cache : caches_)
+    views.emplace_back(cache.dtype(), std::vector{std::max(highest_ + 1, fewest_rows_), cache.shape()[1]},
+                       cache.storage());
+  return views;
+}
+
+void PagePool::clear(std::int64_t page) const {
+  for (const Tensor& cache : caches_) {
+    const std::size_t bytes = cache.shape()[1] * size_of(cache.dtype());
+    std::fill_n(cache.data() + (page * bytes), bytes, std::byte{0});
+  }
+}
+
+}  // namespace tidemill::generation
