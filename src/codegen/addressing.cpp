@@ -155,7 +155,7 @@ Value Addressing::read(int slot, Scalar element, const Expr& offset, bool invari
     return from_lanes(elements);
   };
   if (mask_) {
-    const Value offsets = select(*mask_, emit(offset), 0);
+    const Value offsets = within_mask(emit(offset));
     return gather([&](int i) { return lane(offsets, i); });
   }
   if (!offset.uses_axis(kLaneAxis)) return load_at(emit(offset), 1);

@@ -25,6 +25,9 @@ class Addressing {
   /// Runs `body` so that loads read only for the lanes in `mask`.
   void masked(const Value& mask, const Function::Body& body);
   bool is_masked() const { return mask_.has_value(); }
+  /// 0 in the lanes that must not read.
+  Value within_mask(const Value& offsets) const { return mask_ ? select(*mask_, offsets, 0) : offsets; }
+  Value buffer(int slot) const;
 
   /// A scalar if it is the same in every lane.
   Value value(const ir::Expr& expr) { return emit(in_lanes(expr)); }
@@ -62,8 +65,6 @@ class Addressing {
   Value emit(const ir::Expr& expr);
   Value emit(const ir::Atom& atom);
   Value read(int slot, Scalar element, const ir::Expr& offset, bool invariant);
-  Value buffer(int slot) const;
-
   Value buffers_;
   Value symbols_;
   std::map<int, Value> positions_;

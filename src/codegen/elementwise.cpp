@@ -32,6 +32,13 @@ Value divide(bool remainder, const Value& a, const Value& b, DType dtype) {
   return remainder ? result : select(by_zero, 0, select(by_minus_one, negate(result), result));
 }
 
+Value shift(bool left, const Value& a, const Value& b, bool is_signed) {
+  const int bits = a.type.bits();
+  const Value in_range = compare("ult", "", b, bits);
+  if (!left && is_signed) return a >> select(in_range, b, bits - 1);
+  return select(in_range, binary(left ? "shl" : "lshr", "", a, b & (bits - 1)), 0);
+}
+
 }  // namespace
 
 Value apply(Op op, std::span<const Value> operands, DType from, DType to) {
@@ -41,9 +48,11 @@ Value apply(Op op, std::span<const Value> operands, DType from, DType to) {
   const bool is_signed = is_signed_integer(from);
   switch (op) {
     case Op::Cast: return cast(a, from, to);
+    case Op::Bitcast: return a.type.scalar == register_scalar(to) ? a : bitcast(a, register_scalar(to));
     case Op::Neg: return negate(a);
     case Op::Abs: return is_float(from) ? fabs(a) : is_signed ? select(a < 0, negate(a), a) : a;
     case Op::Not: return a ^ -1;
+    case Op::PopCount: return intrinsic("ctpop", {a});
     case Op::Floor: return intrinsic("floor", {a});
     case Op::Ceil: return intrinsic("ceil", {a});
     case Op::Trunc: return intrinsic("trunc", {a});
@@ -55,6 +64,11 @@ Value apply(Op op, std::span<const Value> operands, DType from, DType to) {
     case Op::Cos: return cos(a);
     case Op::Tanh: return tanh(a);
     case Op::Erf: return erf(a);
+    case Op::Expm1: return expm1(a);
+    case Op::Log1p: return log1p(a);
+    case Op::CopySign: return intrinsic("copysign", {a, b});
+    case Op::ShiftLeft:
+    case Op::ShiftRight: return shift(op == Op::ShiftLeft, a, b, is_signed);
     case Op::Add: return is_bool ? a | b : a + b;
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;
@@ -71,8 +85,8 @@ Value apply(Op op, std::span<const Value> operands, DType from, DType to) {
     case Op::Less: return compare(is_signed ? "slt" : "ult", "olt", a, b);
     case Op::LessEqual: return compare(is_signed ? "sle" : "ule", "ole", a, b);
     case Op::Select: return select(a, operands[1], b);
+    default: return library_call(ir::info(op).name, {operands.begin(), operands.end()});
   }
-  __builtin_unreachable();
 }
 
 Value accumulate(Op op, const Value& total, const Value& x, DType dtype) {

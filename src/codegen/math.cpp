@@ -26,14 +26,6 @@ Value polynomial(const Value& x, std::initializer_list<double> coefficients) {
 
 bool is_double(const Value& x) { return x.type.scalar == Scalar::F64; }
 
-Value library_call(std::string_view name, const Value& x) {
-  std::vector<Value> results;
-  results.reserve(x.type.lanes);
-  for (int i = 0; i < x.type.lanes; ++i)
-    results.push_back(x.function->call(x.type.scalar, name, {lane(x, i)}));
-  return from_lanes(results);
-}
-
 Value power_of_two(const Value& exponent) { return bitcast((exponent + 127) << 23, Scalar::F32); }
 
 /// exp(x) = fraction * 2^exponent.
@@ -52,7 +44,7 @@ Exponential split_exp(const Value& x) {
 }
 
 Value sine(const Value& x, int quarter_turns, std::string_view library_name) {
-  if (is_double(x)) return library_call(library_name, x);
+  if (is_double(x)) return library_call(library_name, {x});
   // Reducing in f64, by pi / 2 in three parts, keeps f32's accuracy for angles up to a million.
   constexpr double kLargest = 0x1p20;
   const Value wide = convert("fpext", x, Scalar::F64);
@@ -72,16 +64,28 @@ Value sine(const Value& x, int quarter_turns, std::string_view library_name) {
   const Value magnitude = bitcast(select(equal(quadrant & 1, 0), odd, even), Scalar::I32);
   const Variable result(bitcast(magnitude ^ ((quadrant & 2) << 30), Scalar::F32));
   const Value huge = fabs(x) > kLargest;
-  x.function->when(any_lane(huge), [&] {
-    result.set(select(huge, library_call(std::string(library_name) + 'f', x), result.get()));
-  });
+  x.function->when(any_lane(huge),
+                   [&] { result.set(select(huge, library_call(library_name, {x}), result.get())); });
   return quarter_turns == 0 ? select(equal(x, 0.0), x, result.get()) : result.get();
 }
 
 }  // namespace
 
+Value library_call(std::string_view name, const std::vector<Value>& operands) {
+  const Value& x = operands[0];
+  const int lanes = std::max(x.type.lanes, operands.back().type.lanes);
+  std::vector<Value> results;
+  for (int i = 0; i < lanes; ++i) {
+    std::vector<Value> arguments = operands;
+    for (Value& argument : arguments) argument = lane(argument, i);
+    results.push_back(
+        x.function->call(x.type.scalar, std::string(name) + (is_double(x) ? "" : "f"), arguments));
+  }
+  return from_lanes(results);
+}
+
 Value exp(const Value& x) {
-  if (is_double(x)) return library_call("exp", x);
+  if (is_double(x)) return library_call("exp", {x});
   const auto [fraction, shifted] = split_exp(smaller(89.0, larger(-104.0, x)));
   // Two factors reach the subnormals and infinity, which one could not hold.
   const Value exponent = bitcast(shifted, Scalar::I32) - 0x4B400000;
@@ -94,8 +98,24 @@ Value exp_of_negative(const Value& x) {
   return select(x < -87.3, 0.0, fraction * power_of_two(bitcast(shifted, Scalar::I32)));
 }
 
+Value expm1(const Value& x) {
+  if (is_double(x)) return library_call("expm1", {x});
+  // Taylor's series, for |x| <= 1
+  const Value near = polynomial(x, {1 / 39916800.0, 1 / 3628800.0, 1 / 362880.0, 1 / 40320.0, 1 / 5040.0,
+                                    1 / 720.0, 1 / 120.0, 1 / 24.0, 1 / 6.0, 0.5});
+  return intrinsic("copysign", {select(fabs(x) < 1.0, fma(near * x, x, x), exp(x) - 1.0), x});
+}
+
+Value log1p(const Value& x) {
+  if (is_double(x)) return library_call("log1p", {x});
+  const Value sum = x + 1.0;
+  // What the sum lost to rounding, times the logarithm's slope.
+  const Value correction = select((sum > 0.0) & (sum < 0x1p24), (x - (sum - 1.0)) / sum, 0.0);
+  return select(equal(sum, 1.0), x, log(sum) + correction);
+}
+
 Value log(const Value& x) {
-  if (is_double(x)) return library_call("log", x);
+  if (is_double(x)) return library_call("log", {x});
   const Value subnormal = x < 0x1p-126;
   const Value bits = bitcast(select(subnormal, x * 0x1p23, x), Scalar::I32);
   constexpr int kRootOfHalf = 0x3F3504F3;
@@ -116,7 +136,7 @@ Value sin(const Value& x) { return sine(x, 0, "sin"); }
 Value cos(const Value& x) { return sine(x, 1, "cos"); }
 
 Value tanh(const Value& x) {
-  if (is_double(x)) return library_call("tanh", x);
+  if (is_double(x)) return library_call("tanh", {x});
   const Value magnitude = fabs(x);
   const Value square = x * x;
   // |x| <= 0.625
@@ -128,7 +148,7 @@ Value tanh(const Value& x) {
 }
 
 Value erf(const Value& x) {
-  if (is_double(x)) return library_call("erf", x);
+  if (is_double(x)) return library_call("erf", {x});
   const Value magnitude = fabs(x);
   // |x| <= 1
   const Value near = polynomial(x * x, {7.88912294e-05, -0.000802084222, 0.00518953567, -0.0268544443,

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <numeric>
 
 namespace tidemill::codegen {
@@ -28,6 +29,20 @@ Value shuffle(const Value& a, const Value& b, int lanes, const std::function<int
   return a.function->instruction({a.type.scalar, lanes},
                                  fmt::format("shufflevector {}, {}, {}", a.typed(), b.typed(),
                                              a.function->constants(Scalar::I32, mask).typed()));
+}
+
+Value permute(const Value& table, const Value& positions) {
+  // LLVM knows this as one instruction, where the table fills a vector.
+  const int lanes =
+      std::max(positions.type.lanes, static_cast<int>(std::bit_ceil<unsigned>(table.type.lanes)));
+  const Value full = shuffle(table, table, lanes, [&](int i) { return i % table.type.lanes; });
+  std::vector<Value> entries;
+  entries.reserve(positions.type.lanes);
+  for (int i = 0; i < positions.type.lanes; ++i) {
+    entries.push_back(table.function->instruction(
+        table.type.scalar, fmt::format("extractelement {}, {}", full.typed(), lane(positions, i).typed())));
+  }
+  return from_lanes(entries);
 }
 
 Value slice(const Value& x, int first, int lanes) {

@@ -98,6 +98,9 @@ Value TermEmitter::compute(const Term& term) {
     case Term::Kind::Load:
       prefetch(term.slot, term.stored, term.expr);
       return decode(addressing_.load(term.slot, memory_scalar(term.stored), term.expr), term.stored);
+    case Term::Kind::Entry: return entry(term);
+    case Term::Kind::Encode: return encode(emit(term.operands[0]), term.stored);
+    case Term::Kind::Decode: return decode(emit(term.operands[0]), term.stored);
     case Term::Kind::Sums: return sums();
     case Term::Kind::Round: return round_to(emit(term.operands[0]), term.stored);
     case Term::Kind::Guard: return guard(term);
@@ -108,6 +111,24 @@ Value TermEmitter::compute(const Term& term) {
   operands.reserve(term.operands.size());
   for (const int operand : term.operands) operands.push_back(emit(operand));
   return apply(term.op, operands, nest_.terms[term.operands.back()].dtype, term.dtype);
+}
+
+Value TermEmitter::entry(const Term& term) {
+  const Value code = emit(term.operands[0]);
+  const Scalar element = memory_scalar(term.stored);
+  const Value first = addressing_.value(term.expr);
+  const Value base = addressing_.buffer(term.slot);
+  const int lanes = code.type.lanes;
+  const bool fits_a_vector = term.bits > 1 && term.bits <= std::max(lanes, 16);
+  if (lanes > 1 && fits_a_vector && first.type.lanes == 1 && !addressing_.is_masked())
+    return permute(decode(load({element, static_cast<int>(term.bits)}, base, first, true), term.stored),
+                   code);
+  const Value offsets =
+      addressing_.within_mask(first + cast(code, nest_.terms[term.operands[0]].dtype, DType::I64));
+  std::vector<Value> entries;
+  entries.reserve(offsets.type.lanes);
+  for (int i = 0; i < offsets.type.lanes; ++i) entries.push_back(load(element, base, lane(offsets, i), true));
+  return decode(from_lanes(entries), term.stored);
 }
 
 Value TermEmitter::guard(const Term& term) {

@@ -38,6 +38,7 @@ class TermEmitter {
  private:
   Value compute(const schedule::Term& term);
   Value guard(const schedule::Term& term);
+  Value entry(const schedule::Term& term);
 
   Value reduce(const schedule::Term& term, std::size_t level);
 

@@ -35,6 +35,18 @@ void solve(const Graph& graph, const Port& port, const Tensor& given, std::size_
   symbols[atom.id] = value;
 }
 
+void check_requirements(const Graph& graph, int after, std::span<const std::int64_t> symbols) {
+  for (const Requirement& requirement : graph.requirements) {
+    if (requirement.after != after) continue;
+    const std::int64_t left = requirement.left.evaluate(symbols);
+    const std::int64_t right = requirement.right.evaluate(symbols);
+    if (requirement.equal ? left == right : left <= right) continue;
+    if (requirement.hides_sizes) fail("{}: {}", graph.describe(requirement.location), requirement.problem);
+    fail("{}: {}: {} {} {}", graph.describe(requirement.location), requirement.problem, left,
+         requirement.equal ? "and" : "exceeds", right);
+  }
+}
+
 }  // namespace
 
 std::vector<std::int64_t> bind_symbols(const Graph& graph, std::span<const Tensor> inputs) {
@@ -61,14 +73,28 @@ std::vector<std::int64_t> bind_symbols(const Graph& graph, std::span<const Tenso
     const Shape wanted(sizes.begin(), sizes.end());
     refuse(graph, port, inputs[i], wanted == port.shape ? "" : ", which here is " + str(wanted));
   }
-  for (const Requirement& requirement : graph.requirements) {
-    const std::int64_t left = requirement.left.evaluate(symbols);
-    const std::int64_t right = requirement.right.evaluate(symbols);
-    if (requirement.equal ? left == right : left <= right) continue;
-    fail("{}: {}: {} {} {}", graph.describe(requirement.location), requirement.problem, left,
-         requirement.equal ? "and" : "exceeds", right);
-  }
+  check_requirements(graph, kAtEntry, symbols);
   return symbols;
+}
+
+void run_measure(const Graph& graph, const Node& measure, std::int64_t value,
+                 std::span<std::int64_t> symbols) {
+  const std::int64_t least = graph.symbols[measure.slot].range.low;
+  const std::int64_t most = measure.map[0].evaluate(symbols);
+  if (value < least || value > most) {
+    fail("{}: a size of {} is {} than {}", graph.describe(measure.location), value,
+         value < least ? "less" : "more", value < least ? least : most);
+  }
+  symbols[measure.slot] = value;
+  check_requirements(graph, measure.slot, symbols);
+}
+
+void begin_trip(const Graph& graph, const Node& loop, std::int64_t trip, std::span<std::int64_t> symbols) {
+  if (trip == kMostTrips)
+    fail("{}: the loop has not ended after {} trips, which is the limit", graph.describe(loop.location),
+         trip);
+  symbols[loop.slot] = trip;
+  check_requirements(graph, loop.slot, symbols);
 }
 
 std::vector<std::int64_t> evaluate(std::span<const Expr> shape, std::span<const std::int64_t> symbols) {

@@ -34,6 +34,8 @@ void require_floats(std::span<const Value> operands, DType result) {
   require_compatible(DType::F32, result);
 }
 
+bool is_associative(Op op) { return op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max; }
+
 std::span<const Expr> leading_axes(Value x, int dropped) {
   return {x->shape.begin(), x->shape.end() - dropped};
 }
@@ -61,12 +63,18 @@ Value Graph::elementwise(Op op, std::vector<Value> operands, DType dtype) {
   if (op == Op::Cast) {
     // A 16-bit value may be held wider until a cast reads it, so a cast to its own type has work to do.
     if (last->dtype == dtype && !is_half(dtype)) return last;
+  } else if (op == Op::Bitcast) {
+    if (size_of(last->dtype) != size_of(dtype) || last->dtype == DType::Bool || dtype == DType::Bool)
+      fail("cannot read the bits of {} as {}", name_of(last->dtype), name_of(dtype));
+    if (last->dtype == dtype) return last;
   } else {
     if (op == Op::Select) require_compatible(operands[0]->dtype, DType::Bool);
     for (const Value x : std::span(operands).subspan(op == Op::Select))
       require_compatible(x->dtype, last->dtype);
     require_compatible(dtype, facts.compares ? DType::Bool : last->dtype);
-    if (facts.domain == (is_float(last->dtype) ? OpInfo::Domain::Bits : OpInfo::Domain::Floats)) {
+    const bool shifts_bool = (op == Op::ShiftLeft || op == Op::ShiftRight) && dtype == DType::Bool;
+    if (shifts_bool ||
+        facts.domain == (is_float(last->dtype) ? OpInfo::Domain::Bits : OpInfo::Domain::Floats)) {
       fail("{} is not defined on {}", facts.name, name_of(last->dtype));
     }
   }
@@ -176,7 +184,7 @@ Value Graph::concat(std::vector<Value> pieces, int axis) {
 }
 
 Value Graph::reduce(Op op, Value x, int trailing_axes, DType dtype) {
-  ensure(op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max, "a reduction is associative");
+  ensure(is_associative(op), "a reduction is associative");
   ensure(trailing_axes >= 0 && trailing_axes <= x->rank(), "a reduction's axes exist");
   if (!(is_float(x->dtype) && is_float(dtype))) x = cast(x, dtype);
   const auto kept = leading_axes(x, trailing_axes);
@@ -188,24 +196,63 @@ Value Graph::reduce(Op op, Value x, int trailing_axes, DType dtype) {
                  .slot = trailing_axes});
 }
 
-Value Graph::scatter(Value base, Value updates, Index map, bool accumulates) {
+Value Graph::scatter(Value base, Value updates, Index map, Op combine) {
+  ensure(combine == kOverwrite || is_associative(combine), "a scatter overwrites or combines");
   ensure(std::ssize(map) == base->rank(), "a map has a position for each axis");
   if (base->dtype != updates->dtype)
     fail("element types differ: {} and {}", name_of(base->dtype), name_of(updates->dtype));
-  if (!accumulates && updates->shape == base->shape && map == axes_of(base->shape)) return updates;
+  if (combine == kOverwrite && updates->shape == base->shape && map == axes_of(base->shape)) return updates;
   Node node{.kind = Kind::Scatter,
             .dtype = base->dtype,
             .shape = base->shape,
             .operands = {base, updates},
-            .map = std::move(map),
-            .accumulates = accumulates};
+            .op = combine,
+            .map = std::move(map)};
   add_lookup_operands(node);
-  if (accumulates && is_narrow_float(node.dtype) && node.operands.size() > 2) {
+  if ((combine == Op::Add || combine == Op::Mul) && is_narrow_float(node.dtype) && node.operands.size() > 2) {
     // Indices may repeat, and sums accumulate in f32.
-    return cast(scatter(cast(base, DType::F32), cast(updates, DType::F32), std::move(node.map), true),
+    return cast(scatter(cast(base, DType::F32), cast(updates, DType::F32), std::move(node.map), combine),
                 node.dtype);
   }
   return intern(std::move(node));
+}
+
+Value Graph::table(Value entries, Index map, Value codes) {
+  ensure(std::ssize(map) + 1 == entries->rank(), "a map has a position for each axis but the last");
+  if (is_float(codes->dtype)) fail("indices must be integers, not {}", name_of(codes->dtype));
+  require_le(1, entries->shape.back(), "a table is empty");
+  for (std::size_t i = 0; i < map.size(); ++i) {
+    if (entries->shape[i] == 1) map[i] = 0;
+  }
+  return intern({.kind = Kind::Table,
+                 .dtype = entries->dtype,
+                 .shape = codes->shape,
+                 .operands = {entries, codes},
+                 .map = std::move(map)});
+}
+
+Value Graph::scan(Op op, Value x, DType dtype) {
+  ensure(is_associative(op) && x->rank() > 0, "a scan is associative, and has an axis");
+  // Only f32, f64 and i64 are scanned. Wrapping an integer afterwards gives the same.
+  const bool in_f64 = dtype == DType::F64 || x->dtype == DType::F64;
+  const DType wide = !is_float(dtype) ? DType::I64 : in_f64 ? DType::F64 : DType::F32;
+  if (dtype == DType::Bool) op = op == Op::Add || op == Op::Max ? Op::Max : Op::Min;
+  x = cast(is_float(dtype) ? x : cast(x, dtype), wide);
+  return cast(intern({.kind = Kind::Scan, .dtype = wide, .shape = x->shape, .operands = {x}, .op = op}),
+              dtype);
+}
+
+Value Graph::argsort(Value x, const Expr& count, bool descending) {
+  ensure(x->rank() > 0, "a sort has an axis");
+  require_le(count, x->shape.back(), "there are too few elements to choose from");
+  Shape shape = x->shape;
+  shape.back() = count;
+  const DType wide = is_narrow_float(x->dtype) ? DType::F32 : is_float(x->dtype) ? x->dtype : DType::I64;
+  return intern({.kind = Kind::Sort,
+                 .dtype = DType::I64,
+                 .shape = std::move(shape),
+                 .operands = {cast(x, wide)},
+                 .op = descending ? Op::Max : Op::Min});
 }
 
 Value Graph::contract(Value a, Value b, DType dtype) {

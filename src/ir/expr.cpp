@@ -55,7 +55,9 @@ std::string atom_str(const Atom& atom, std::span<const std::string> names) {
 
 }  // namespace
 
-Expr Expr::symbol(int id, Range range) { return make_atom(Atom::Kind::Symbol, id, 0, 0, range); }
+Expr Expr::symbol(int id, Range range, const Expr& limit) {
+  return make_atom(Atom::Kind::Symbol, id, 0, limit, range);
+}
 
 Expr Expr::axis(int id, const Expr& extent) {
   return extent == 1 ? Expr(0) : make_atom(Atom::Kind::Axis, id, 0, extent, below(extent));

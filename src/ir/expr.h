@@ -26,8 +26,8 @@ class Expr {
  public:
   Expr(std::int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
 
-  /// A size that is bound at each call.
-  static Expr symbol(int id, Range range);
+  /// A size that is bound at each call. It is known to be below `limit`, unless that is 0.
+  static Expr symbol(int id, Range range, const Expr& limit = 0);
   /// A position from 0 to extent - 1. An extent of 1 gives the constant 0.
   static Expr axis(int id, const Expr& extent);
   /// The element at a row-major offset of the i64 tensor `source`, known to be from 0 to limit - 1.
@@ -77,7 +77,7 @@ struct Atom {
   Kind kind;
   int id = 0;
   Expr a;  ///< The left operand, or a lookup's offset.
-  Expr b;  ///< The right operand, an axis's extent or a lookup's limit.
+  Expr b;  ///< The right operand, an axis's extent, or a lookup's or a symbol's limit.
   Range range{};
   std::uint64_t hash = 0;
 };

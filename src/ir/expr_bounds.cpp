@@ -48,6 +48,21 @@ Expr from_minima(const Expr& x) {
   });
 }
 
+/// A lower bound in which a subtracted counter or measured size has given way to its limit.
+std::optional<Expr> at_symbol_limit(const Expr& x) {
+  for (const Monomial& m : x.terms()) {
+    if (m.coefficient > 0 || std::ranges::any_of(m.factors, [](const Atom& a) { return a.range.low < 0; }))
+      continue;
+    const auto limited = std::ranges::find_if(
+        m.factors, [](const Atom& a) { return a.kind == Atom::Kind::Symbol && a.b != 0; });
+    if (limited == m.factors.end()) continue;
+    Monomial rest = m;
+    rest.factors.erase(rest.factors.begin() + (limited - m.factors.begin()));
+    return x - expr_of(m) + (rest.factors.empty() ? Expr(m.coefficient) : expr_of(rest)) * (limited->b - 1);
+  }
+  return std::nullopt;
+}
+
 bool provably_not_negative(const Expr& x, int case_splits) {
   if (x.range().low >= 0) return true;
   if (x.range().high < 0) return false;
@@ -56,6 +71,8 @@ bool provably_not_negative(const Expr& x, int case_splits) {
   const auto nonlinear = [](const Monomial& m) { return m.factors.size() > 1; };
   if (std::ranges::any_of(least.terms(), nonlinear) && from_minima(least).range().low >= 0) return true;
   if (case_splits == 0) return false;
+  if (const auto lower = at_symbol_limit(least); lower && provably_not_negative(*lower, case_splits - 1))
+    return true;
   for (const Monomial& m : least.terms()) {
     const Atom& atom = m.factors[0];
     if (nonlinear(m) || (atom.kind != Atom::Kind::Min && atom.kind != Atom::Kind::Max)) continue;

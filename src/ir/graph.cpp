@@ -19,7 +19,7 @@ std::uint64_t hash_of(const Node& node) {
   std::uint64_t hash = mix_hash(
       static_cast<int>(node.kind) << 16 | static_cast<int>(node.op) << 8 | static_cast<int>(node.dtype),
       node.slot);
-  hash = mix_hash(hash, bits_of(node.number));
+  hash = mix_hash(mix_hash(hash, bits_of(node.number)), node.scope);
   for (const Value operand : node.operands) hash = mix_hash(hash, operand->id);
   for (const Expr& size : node.shape) hash = mix_hash(hash, size.hash());
   for (const Expr& position : node.map) hash = mix_hash(hash, position.hash());
@@ -28,8 +28,8 @@ std::uint64_t hash_of(const Node& node) {
 
 bool same(const Node& a, const Node& b) {
   return a.kind == b.kind && a.dtype == b.dtype && a.op == b.op && a.slot == b.slot && a.padded == b.padded &&
-         a.accumulates == b.accumulates && bits_of(a.number) == bits_of(b.number) &&
-         a.operands == b.operands && a.shape == b.shape && a.map == b.map;
+         a.scope == b.scope && bits_of(a.number) == bits_of(b.number) && a.operands == b.operands &&
+         a.shape == b.shape && a.map == b.map;
 }
 
 /// A node that reads a tensor. Its complex numbers become pairs.
@@ -82,8 +82,10 @@ void Graph::require_le(const Expr& a, const Expr& b, std::string_view problem) {
 }
 
 void Graph::require(Requirement wanted) {
+  wanted.after = std::max({last_bound(wanted.left), last_bound(wanted.right), innermost_branch()});
   const auto known = [&](const Requirement& r) {
-    return r.equal == wanted.equal && r.left == wanted.left && r.right == wanted.right;
+    return r.after == wanted.after && r.equal == wanted.equal && r.left == wanted.left &&
+           r.right == wanted.right;
   };
   if (std::ranges::none_of(requirements, known)) requirements.push_back(std::move(wanted));
 }
@@ -110,6 +112,7 @@ Value Graph::add_weight(Weight weight) {
 }
 
 void Graph::add_result(std::string name, Value value, bool complex) {
+  require_open(value->scope);
   Port port{std::move(name), value->dtype, value->shape, value};
   if (complex) {
     ensure(value->rank() > 0 && value->shape.back() == 2, "a complex value ends in an axis of two");
@@ -120,6 +123,7 @@ void Graph::add_result(std::string name, Value value, bool complex) {
 }
 
 void Graph::overwrite(int input, Value value) {
+  require_open(value->scope);
   const Value target = inputs.at(input).value;
   if (value->dtype != target->dtype)
     fail("cannot overwrite {} with {}", name_of(target->dtype), name_of(value->dtype));
@@ -136,6 +140,7 @@ Value Graph::literal(Tensor tensor) {
 }
 
 Value Graph::intern(Node node) {
+  node.scope = scope_for(node);
   const std::uint64_t hash = hash_of(node);
   for (auto [it, end] = interned_.equal_range(hash); it != end; ++it) {
     if (same(*it->second, node)) return it->second;
@@ -158,17 +163,6 @@ bool is_reshape(Value x) {
 Value strip_reshapes(Value x) {
   while (is_reshape(x)) x = x->operands[0];
   return x;
-}
-
-std::vector<bool> live_nodes(const Graph& graph) {
-  std::vector<bool> live(graph.nodes().size());
-  for (const Port& result : graph.results) live[result.value->id] = true;
-  for (const Graph::Overwrite& overwrite : graph.overwrites) live[overwrite.value->id] = true;
-  for (std::size_t id = live.size(); id-- > 0;) {
-    if (!live[id]) continue;
-    for (const Value operand : graph.nodes()[id].operands) live[operand->id] = true;
-  }
-  return live;
 }
 
 Graph rebuild(const Graph& old, const std::function<Value(Graph&, const Node&, Node)>& change) {
@@ -197,8 +191,10 @@ Graph rebuild(const Graph& old, const std::function<Value(Graph&, const Node&, N
       for (Expr& position : copy.map) position = position.rewrite(move_lookup);
     }
     graph.locate(node.location);
+    graph.scope_ = node.scope;
     moved[node.id] = change(graph, node, std::move(copy));
   }
+  graph.scope_ = kAtEntry;
   for (Port& result : graph.results) result.value = moved[result.value->id];
   for (Graph::Overwrite& overwrite : graph.overwrites) overwrite.value = moved[overwrite.value->id];
   return graph;

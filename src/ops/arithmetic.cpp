@@ -82,8 +82,8 @@ Array convert(Array x, DType dtype) {
 
 Array rounded(Array x, DType dtype) {
   const ir::Node& last = *x.value();
-  if (last.kind == ir::Kind::Elementwise && last.op != Op::Cast && last.dtype == DType::F32 &&
-      is_narrow_float(dtype)) {
+  if (last.kind == ir::Kind::Elementwise && last.op != Op::Cast && last.op != Op::Bitcast &&
+      last.dtype == DType::F32 && is_narrow_float(dtype)) {
     return x.with(x.graph().elementwise(last.op, last.operands, dtype));
   }
   return convert(x, dtype);

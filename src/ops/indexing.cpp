@@ -87,7 +87,8 @@ Array gather(Array x, const Selection& selection) { return reindex(x, selection.
 
 Array scatter(Array x, const Selection& selection, Array updates, bool accumulates) {
   const ir::Value spread = broadcast_to(updates, selection.shape).value();
-  return x.with(x.graph().scatter(x.value(), spread, selection.map, accumulates));
+  return x.with(
+      x.graph().scatter(x.value(), spread, selection.map, accumulates ? ir::Op::Add : ir::kOverwrite));
 }
 
 Array upper_triangle(Array x, const Expr& diagonal) {

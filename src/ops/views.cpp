@@ -253,7 +253,7 @@ Array select(Array x, std::int64_t axis, const Expr& position) {
 
 Array replace_slice(Array x, std::int64_t axis, const Run& run, Array updates) {
   auto [shape, map] = place_slice(x, axis, run);
-  return x.with(x.graph().scatter(x.value(), broadcast_to(updates, shape).value(), std::move(map), false));
+  return x.with(x.graph().scatter(x.value(), broadcast_to(updates, shape).value(), std::move(map)));
 }
 
 std::vector<Array> split(Array x, std::int64_t axis, const Shape& sizes) {

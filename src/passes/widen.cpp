@@ -24,10 +24,20 @@ Value widen(ir::Graph& graph, const ir::Node& old, ir::Node node) {
     if (!is_half(old.dtype)) return convert(graph, x, old.dtype);
     return x->dtype == old.dtype ? x : convert(graph, x, DType::F32);
   }
-  if (!is_half(old.dtype) || node.operands.empty()) return graph.intern(std::move(node));
+  if (old.is(ir::Op::Bitcast)) {
+    node.operands[0] = convert(graph, node.operands[0], old.operands[0]->dtype);
+    return graph.intern(std::move(node));
+  }
+  if (old.kind == Kind::Loop) {
+    // The operands come in threes, around what is carried.
+    for (std::size_t i = 0; i < node.operands.size(); ++i)
+      node.operands[i] = convert(graph, node.operands[i], node.operands[i - i % 3 + 1]->dtype);
+  }
+  const bool is_leaf = node.operands.empty() && old.kind != Kind::Carried;
+  if (!is_half(old.dtype) || is_leaf) return graph.intern(std::move(node));
 
   node.dtype = DType::F32;
-  if (old.kind == Kind::Reindex) {
+  if (old.kind == Kind::Reindex || old.kind == Kind::Table) {
     node.dtype = node.operands[0]->dtype;
   } else if (old.kind == Kind::Concat) {
     const auto keeps_type = [&](Value piece) { return piece->dtype == old.dtype; };

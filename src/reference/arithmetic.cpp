@@ -1,6 +1,7 @@
 #include "reference/arithmetic.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -43,6 +44,26 @@ double apply_to_floats(Op op, double a, double b) {
     case Op::Cos: return std::cos(a);
     case Op::Tanh: return std::tanh(a);
     case Op::Erf: return std::erf(a);
+    case Op::Expm1: return std::expm1(a);
+    case Op::Log1p: return std::log1p(a);
+    case Op::Exp2: return std::exp2(a);
+    case Op::Log2: return std::log2(a);
+    case Op::Log10: return std::log10(a);
+    case Op::Cbrt: return std::cbrt(a);
+    case Op::Tan: return std::tan(a);
+    case Op::Asin: return std::asin(a);
+    case Op::Acos: return std::acos(a);
+    case Op::Atan: return std::atan(a);
+    case Op::Sinh: return std::sinh(a);
+    case Op::Cosh: return std::cosh(a);
+    case Op::Asinh: return std::asinh(a);
+    case Op::Acosh: return std::acosh(a);
+    case Op::Atanh: return std::atanh(a);
+    case Op::Erfc: return std::erfc(a);
+    case Op::Lgamma: return std::lgamma(a);
+    case Op::Atan2: return std::atan2(a, b);
+    case Op::Hypot: return std::hypot(a, b);
+    case Op::CopySign: return std::copysign(a, b);
     case Op::Add: return a + b;
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;
@@ -63,6 +84,7 @@ std::uint64_t apply_to_integers(Op op, std::int64_t a, std::int64_t b, DType dty
     case Op::Neg: return -x;
     case Op::Abs: return a < 0 ? -x : x;
     case Op::Not: return dtype == DType::Bool ? x ^ 1 : ~x;
+    case Op::PopCount: return std::popcount(x << (64 - 8 * size_of(dtype)));
     case Op::Floor:
     case Op::Ceil:
     case Op::Trunc:
@@ -77,6 +99,8 @@ std::uint64_t apply_to_integers(Op op, std::int64_t a, std::int64_t b, DType dty
     case Op::And: return x & y;
     case Op::Or: return x | y;
     case Op::Xor: return x ^ y;
+    case Op::ShiftLeft: return y < 8 * size_of(dtype) ? x << y : 0;
+    case Op::ShiftRight: return a >> std::min<std::uint64_t>(y, 63);
     default: ensure(false, "the op takes integers"); return 0;
   }
 }

@@ -71,13 +71,11 @@ class Evaluator {
         inputs_(inputs),
         weights_(weights),
         symbols_(ir::bind_symbols(graph, inputs)),
+        scopes_(ir::live_nodes_by_scope(graph)),
         values_(graph.nodes().size()) {}
 
   std::vector<Tensor> run() {
-    const std::vector<bool> live = ir::live_nodes(graph_);
-    for (const Node& node : graph_.nodes()) {
-      if (live[node.id]) values_[node.id] = compute(node);
-    }
+    run_scope(ir::kAtEntry);
     // Any of these may be an input that is about to be overwritten, so all are copied first.
     std::vector<Tensor> results;
     std::vector<Tensor> contents;
@@ -94,6 +92,35 @@ class Evaluator {
   }
 
  private:
+  void run_scope(int scope) {
+    for (const ir::Value node : scopes_.at(scope)) {
+      if (node->kind == Kind::Loop) {
+        run_loop(*node);
+      } else if (node->kind == Kind::Measure) {
+        ir::run_measure(graph_, *node, operand(*node, 0).get_integer(0), symbols_);
+      } else {
+        values_[node->id] = compute(*node);
+      }
+    }
+  }
+
+  void run_loop(const Node& loop) {
+    const std::vector<ir::Carry> carries = ir::carries_of(loop);
+    const auto hold = [&](ir::Value ir::Carry::* source) {
+      std::vector<Tensor> held;
+      held.reserve(carries.size());
+      for (const ir::Carry& carry : carries) held.push_back(value(carry.*source));
+      for (std::size_t i = 0; i < held.size(); ++i) values_[carries[i].carried->id] = held[i];
+    };
+    hold(&ir::Carry::initial);
+    const std::int64_t limit = loop.map[0].evaluate(symbols_);
+    for (std::int64_t trip = 0; trip < limit && value(carries[0].carried).get_integer(0) != 0; ++trip) {
+      ir::begin_trip(graph_, loop, trip, symbols_);
+      run_scope(loop.slot);
+      hold(&ir::Carry::next);
+    }
+  }
+
   const Tensor& value(ir::Value x) const { return values_[x->id]; }
   const Tensor& operand(const Node& node, int i) const { return value(node.operands[i]); }
 
@@ -150,6 +177,14 @@ class Evaluator {
       case Kind::Contract: return filled_by(&Evaluator::contract);
       case Kind::Attention: return filled_by(&Evaluator::attention);
       case Kind::Check: return filled_by(&Evaluator::check);
+      case Kind::Table: return filled_by(&Evaluator::table);
+      case Kind::Scan: return filled_by(&Evaluator::scan);
+      case Kind::Sort: return filled_by(&Evaluator::sort);
+      case Kind::Carried: return view(value(&node), node.dtype, node.shape);
+      case Kind::Final:
+        return view(value(ir::carries_of(*node.operands[0])[node.slot].carried), node.dtype, node.shape);
+      case Kind::Measure:
+      case Kind::Loop: break;
     }
     throw std::logic_error("internal error: unknown kind of node");
   }
@@ -169,6 +204,10 @@ class Evaluator {
   }
 
   void elementwise(const Node& node, const Tensor& out) const {
+    if (node.op == Op::Bitcast) {
+      std::copy_n(operand(node, 0).data(), out.bytes(), out.data());
+      return;
+    }
     std::vector<Number> operands(node.operands.size());
     for (std::int64_t i = 0; i < out.size(); ++i) {
       std::ranges::transform(node.operands, operands.begin(), [&](ir::Value x) { return load(value(x), i); });
@@ -218,9 +257,49 @@ class Evaluator {
       const auto target = map_index(node, index, out.shape());
       if (!target) return;
       Number& total = totals.try_emplace(*target, load(out, *target)).first->second;
-      total = node.accumulates ? combine(Op::Add, total, load(updates, i), node.dtype) : load(updates, i);
+      total = node.op == ir::kOverwrite ? load(updates, i)
+                                        : combine(node.op, total, load(updates, i), node.dtype);
     });
     for (const auto& [target, total] : totals) store(out, target, total);
+  }
+
+  void table(const Node& node, const Tensor& out) const {
+    const Tensor& entries = operand(node, 0);
+    const std::int64_t width = size_from_end(entries, 1);
+    for_each_index(out.shape(), [&](std::int64_t i, Sizes index) {
+      const std::int64_t row =
+          map_index(node, index, Sizes(entries.shape()).first(node.map.size())).value_or(0);
+      const std::int64_t code = operand(node, 1).get_integer(i);
+      copy_elements(entries, (row * width) + (code < 0 || code >= width ? width - 1 : code), out, i);
+    });
+  }
+
+  void scan(const Node& node, const Tensor& out) const {
+    Number total;
+    for (std::int64_t i = 0; i < out.size(); ++i) {
+      const Number element = load(operand(node, 0), i);
+      total = i % size_from_end(out, 1) == 0 ? element : combine(node.op, total, element, node.dtype);
+      store(out, i, total);
+    }
+  }
+
+  void sort(const Node& node, const Tensor& out) const {
+    const Tensor& x = operand(node, 0);
+    const std::int64_t count = size_from_end(out, 1);
+    std::vector<std::int64_t> order(size_from_end(x, 1));
+    for (std::int64_t row = 0; row < out.size() / count; ++row) {
+      const auto key = [&](std::int64_t i) {
+        const std::int64_t position = (row * std::ssize(order)) + i;
+        const bool is_nan = std::isnan(x.get(position));
+        return std::pair(is_nan, is_nan ? Number() : load(x, position));
+      };
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::sort(order, [&](std::int64_t a, std::int64_t b) {
+        if (key(a) == key(b)) return a < b;
+        return node.op == Op::Min ? key(a) < key(b) : key(b) < key(a);
+      });
+      std::copy_n(order.begin(), count, out.data<std::int64_t>() + (row * count));
+    }
   }
 
   void contract(const Node& node, const Tensor& out) const {
@@ -283,6 +362,7 @@ class Evaluator {
   std::span<const Tensor> inputs_;
   std::span<const Tensor> weights_;
   std::vector<std::int64_t> symbols_;
+  std::map<int, std::vector<ir::Value>> scopes_;
   std::vector<Tensor> values_;
 };
 

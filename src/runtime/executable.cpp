@@ -17,6 +17,7 @@ namespace tidemill::runtime {
 namespace {
 
 using schedule::Buffer;
+using schedule::ControlStep;
 using schedule::Step;
 
 /// Packed copies of the weights are kept only if they all fit in this share of the free memory.
@@ -36,6 +37,7 @@ class Executable::State {
         pool_(ThreadPool::shared(options.threads)),
         library_(target),
         scratch_(pool_->size()),
+        late_blocks_(schedule_.late_blocks),
         addresses_(schedule_.buffers.size()),
         result_memory_(graph_.results.size()) {
     for (const Step& step : schedule_.steps) {
@@ -50,20 +52,27 @@ class Executable::State {
     weights_ = std::move(weights);
     constants_.clear();
     is_warm_ = false;
-    for (const auto& runner : runners_) runner->forget_weights();
+    for (const auto& runner : runners_) {
+      if (runner) runner->forget_weights();
+    }
   }
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress) {
     const std::scoped_lock lock(mutex_);
-    const std::vector<std::int64_t> symbols = ir::bind_symbols(graph_, inputs);
+    std::vector<std::int64_t> symbols = ir::bind_symbols(graph_, inputs);
     if (!is_warm_) prepare_weights();
     if (!plan_ || symbols != planned_symbols_) plan(symbols);
     const std::vector<Tensor> copies = bind_inputs(inputs);
-    std::vector<Tensor> results = bind_results(symbols);
+    std::vector<std::shared_ptr<void>> memory(graph_.results.size());
+    bind_results(memory, symbols, false);
     run_steps(symbols, progress);
-    for (const auto& [from, to] : schedule_.copies)
-      copy(addresses_[to], addresses_[from], plan_->bytes[from]);
+    if (graph_.binds_late()) bind_results(memory, symbols, true);
+    for (const auto& [from, to, bytes] : schedule_.copies)
+      copy(addresses_[to], addresses_[from], bytes.evaluate(symbols));
     is_warm_ = true;
+    std::vector<Tensor> results;
+    for (const ir::Port& port : graph_.results)
+      results.emplace_back(port.dtype, ir::evaluate(port.shape, symbols), std::move(memory[results.size()]));
     return results;
   }
 
@@ -100,11 +109,12 @@ class Executable::State {
       addresses_[id] = address_of(graph_.literals[buffer.slot]);
     });
     constants_.clear();
+    has_run_.assign(runners_.size(), false);
     for_buffers(Buffer::Kind::Constant, [&](std::size_t id, const Buffer& buffer) {
       addresses_[id] = constants_.emplace_back(allocate(buffer.bytes.constant())).get();
     });
     std::size_t repacked_bytes = 0;
-    for (const auto& runner : runners_) repacked_bytes += runner->repacked_bytes();
+    for (const auto& runner : runners_) repacked_bytes += runner ? runner->repacked_bytes() : 0;
     const std::size_t free = available_memory();
     weights_stay_in_memory_ = weight_bytes < free / 4 * 3;
     // Otherwise the memory serves better as a cache of the weights' file.
@@ -141,15 +151,14 @@ class Executable::State {
     return copies;
   }
 
-  std::vector<Tensor> bind_results(std::span<const std::int64_t> symbols) {
-    std::vector<Tensor> results(graph_.results.size());
+  /// Finds memory for the results whose sizes are known at entry, or else for the others.
+  void bind_results(std::span<std::shared_ptr<void>> memory, std::span<const std::int64_t> symbols,
+                    bool late) {
     for_buffers(Buffer::Kind::Result, [&](std::size_t id, const Buffer& buffer) {
-      const ir::Port& port = graph_.results[buffer.slot];
-      results[buffer.slot] = {port.dtype, ir::evaluate(port.shape, symbols),
-                              result_memory_[buffer.slot].get(plan_->bytes[id])};
-      addresses_[id] = results[buffer.slot].data();
+      if (late == (graph_.last_bound(buffer.bytes) == ir::kAtEntry)) return;
+      memory[buffer.slot] = result_memory_[buffer.slot].get(buffer.bytes.evaluate(symbols));
+      addresses_[id] = memory[buffer.slot].get();
     });
-    return results;
   }
 
   /// The large weights that products read whole.
@@ -170,34 +179,73 @@ class Executable::State {
     return needs;
   }
 
-  void run_steps(std::span<const std::int64_t> symbols, const Progress& progress) {
+  void run_steps(std::span<std::int64_t> symbols, const Progress& progress) {
     const std::vector<Step>& steps = schedule_.steps;
     std::optional<ReadAhead> read_ahead;
     if (!is_warm_ || !weights_stay_in_memory_) {
       if (auto needs = streamed_weights(); !needs.empty()) read_ahead.emplace(std::move(needs));
     }
-    const auto share_of = [&](const Step& step) {
-      return 1 + (step.product ? ir::product_flops(*step.product, symbols) : 0);
-    };
-    const double total =
-        progress ? std::transform_reduce(steps.begin(), steps.end(), 0.0, std::plus(), share_of) : 0;
-    double done = 0;
+    std::vector<double> done(progress ? steps.size() : 0);
+    std::transform_inclusive_scan(
+        steps.begin(), steps.begin() + std::ssize(done), done.begin(), std::plus(), [&](const Step& step) {
+          return 1 + (step.product ? std::max(ir::product_flops(*step.product, symbols), 0.0) : 0);
+        });
     const Call call{addresses_, symbols, *pool_, scratch_, shared_, repacks_};
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      const Step& step = steps[i];
-      if (read_ahead) read_ahead->reached(i);
-      if (!(step.once && is_warm_)) runners_[i]->run(call);
-      if (step.node->kind == ir::Kind::Check) {
-        const std::span elements(static_cast<const std::int64_t*>(addresses_[step.output]),
-                                 plan_->bytes[step.output] / sizeof(std::int64_t));
-        ir::run_check(graph_, *step.node, elements, symbols);
-      }
-      if (progress) progress(std::min((done += share_of(step)) / total, 1.0));
+    std::size_t furthest = 0;
+    for (std::size_t i = 0; i < steps.size();) {
+      furthest = std::max(furthest, i);
+      if (read_ahead && i == furthest) read_ahead->reached(i);
+      i = take_step(i, call, symbols);
+      if (progress) progress(done[std::max(furthest + 1, i) - 1] / done.back());
     }
+  }
+
+  /// Returns the step that comes next.
+  std::size_t take_step(std::size_t i, const Call& call, std::span<std::int64_t> symbols) {
+    const Step& step = schedule_.steps[i];
+    const Buffer& buffer = schedule_.buffers[step.output];
+    void*& output = addresses_[step.output];
+    if (buffer.kind == Buffer::Kind::Late)
+      output = late_blocks_[buffer.slot].get<std::int64_t>(call.size(step.bytes) / sizeof(std::int64_t) + 1);
+    if (const auto* control = std::get_if<ControlStep>(&step.work)) {
+      const void* input = addresses_[control->input];
+      if (step.node->kind == ir::Kind::Loop)
+        return next_trip(i, *static_cast<const char*>(input) != 0, symbols);
+      if (control->kind == ControlStep::Kind::Measure) {
+        std::int64_t value = 0;
+        std::memcpy(&value, input, sizeof value);
+        ir::run_measure(graph_, *step.node, value, symbols);
+      } else {
+        copy(output, input, call.size(step.bytes));
+      }
+      return i + 1;
+    }
+    if (!(step.once && has_run_[i])) runners_[i]->run(call);
+    has_run_[i] = true;
+    if (step.node->kind == ir::Kind::Check) {
+      const std::span elements(static_cast<const std::int64_t*>(output),
+                               call.size(step.bytes) / sizeof(std::int64_t));
+      ir::run_check(graph_, *step.node, elements, symbols);
+    }
+    return i + 1;
+  }
+
+  /// From a loop's Begin or End, to the start of its body or to what follows it.
+  std::size_t next_trip(std::size_t i, bool continues, std::span<std::int64_t> symbols) const {
+    const Step& step = schedule_.steps[i];
+    const std::size_t partner = std::get<ControlStep>(step.work).partner;
+    const std::int64_t trip = i < partner ? 0 : symbols[step.node->slot] + 1;
+    if (!continues || trip >= step.node->map[0].evaluate(symbols)) return std::max(i, partner) + 1;
+    ir::begin_trip(graph_, *step.node, trip, symbols);
+    return std::min(i, partner) + 1;
   }
 
   void copy(void* to, const void* from, std::size_t bytes) const {
     constexpr std::size_t kPiece = 1 << 20;
+    if (bytes <= kPiece) {
+      std::memcpy(to, from, bytes);
+      return;
+    }
     pool_->run(static_cast<std::int64_t>((bytes + kPiece - 1) / kPiece), [&](std::int64_t piece, int) {
       const std::size_t offset = piece * kPiece;
       std::memcpy(static_cast<std::byte*>(to) + offset, static_cast<const std::byte*>(from) + offset,
@@ -216,6 +264,8 @@ class Executable::State {
   std::vector<std::shared_ptr<void>> constants_;
   /// Whether a call has finished with these weights.
   bool is_warm_ = false;
+  /// By step: whether it has run with them.
+  std::vector<bool> has_run_;
   bool repacks_ = false;
   bool weights_stay_in_memory_ = true;
 
@@ -224,6 +274,7 @@ class Executable::State {
   GrowingBlock arena_;
   GrowingBlock shared_;
   std::vector<Scratch> scratch_;
+  std::vector<GrowingBlock> late_blocks_;
   /// By buffer.
   std::vector<void*> addresses_;
   std::vector<ResultMemory> result_memory_;

@@ -45,7 +45,9 @@ MemoryPlan plan_memory(const schedule::Schedule& schedule, std::span<const std::
   // Within a step, buffers are taken before any is released.
   std::vector<std::tuple<int, bool, std::size_t>> events;
   for (std::size_t id = 0; id < buffers.size(); ++id) {
-    plan.bytes[id] = buffers[id].bytes.evaluate(symbols);
+    if (buffers[id].kind == Buffer::Kind::Late) continue;
+    // In a branch that is not taken, a size may be negative.
+    plan.bytes[id] = std::max<std::int64_t>(buffers[id].bytes.evaluate(symbols), 0);
     if (buffers[id].kind != Buffer::Kind::Temporary) continue;
     events.emplace_back(buffers[id].first_step, false, id);
     events.emplace_back(buffers[id].last_step, true, id);

@@ -16,7 +16,9 @@ std::vector<Value> grow(Value product, const GraphFacts& facts, const std::vecto
   while (members.size() < kLongest && !facts.escapes[members.back()->id]) {
     for (const Value user : facts.users[members.back()->id]) waiting.emplace(user->id, user);
     const Value next = waiting.extract(waiting.begin()).mapped();
-    if (claimed[next->id] || (next->kind != ir::Kind::Elementwise && !facts.reshapes[next->id])) break;
+    if (claimed[next->id] || next->scope != product->scope ||
+        (next->kind != ir::Kind::Elementwise && !facts.reshapes[next->id]))
+      break;
     members.push_back(next);
     // Ending on a widening cast would only store more bytes.
     const bool stores_more = is_widening(next) && !facts.escapes[next->id];

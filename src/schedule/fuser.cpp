@@ -31,14 +31,15 @@ Kernel Fuser::fetch(Value x, const Index& index) && {
   return std::move(*this).finish(convert(read(x, share(index)).term, DType::F32));
 }
 
-Kernel Fuser::store(Value x, const Index& index, Value target, const Expr& offset, bool accumulates) && {
+Kernel Fuser::store(Value x, const Index& index, Value target, const Expr& offset, Op combine) && {
   target_ = target;
   int root = read(x, share(index)).term;
   // The store rounds.
   const Term& last = kernel_.nest.terms[root];
-  if (last.kind == Term::Kind::Round && last.stored == target->dtype && !accumulates) root = last.operands[0];
+  if (last.kind == Term::Kind::Round && last.stored == target->dtype && combine == ir::kOverwrite)
+    root = last.operands[0];
   const int slot = kernel_.slot_for(target->id);
-  kernel_.nest.store = Nest::Store{slot, target->dtype, localize(offset), accumulates};
+  kernel_.nest.store = Nest::Store{slot, target->dtype, localize(offset), combine};
   return std::move(*this).finish(root);
 }
 
@@ -69,6 +70,7 @@ Fuser::Fused Fuser::compute(Value x, const SharedIndex& index) {
           DType::I64};
     case Kind::Elementwise: return apply(x, index);
     case Kind::Reindex: return reindex(x, *index);
+    case Kind::Table: return entry(x, index);
     case Kind::Concat: return pieces(x, x->operands, *index);
     case Kind::Reduce: return reduce(x, *index);
     case Kind::Check: return read(x->operands[0], index);
@@ -97,6 +99,7 @@ Fuser::Fused Fuser::apply(Value x, const SharedIndex& index) {
   std::vector<Fused> operands;
   for (const Value operand : x->operands) operands.push_back(read(operand, index));
   if (x->op == Op::Cast) return cast(operands[0], x->operands[0]->dtype, x->dtype);
+  if (x->op == Op::Bitcast) return bitcast(operands[0], x->operands[0]->dtype, x->dtype);
   // A last bit would change these outright: `x == max(x)` must hold somewhere, though only one side was
   // stored.
   if (ir::info(x->op).compares || (x->op >= Op::Floor && x->op <= Op::RoundEven) || x->op == Op::Rem) {
@@ -125,6 +128,42 @@ Fuser::Fused Fuser::cast(Fused from, DType source, DType dtype) {
   from = round(from, source);
   const int term = convert(from.term, held_as(dtype));
   return round({term, term == from.term ? from.exact : held_as(dtype)}, dtype);
+}
+
+Fuser::Fused Fuser::bitcast(Fused from, DType source, DType dtype) {
+  const DType bits = size_of(dtype) == 1 ? DType::I8 : DType::I16;
+  int term = from.term;
+  if (is_narrow_float(source))
+    term = add({.kind = Term::Kind::Encode, .dtype = bits, .stored = source, .operands = {term}});
+  if (is_narrow_float(dtype))
+    return {add({.kind = Term::Kind::Decode, .dtype = DType::F32, .stored = dtype, .operands = {term}}),
+            dtype};
+  return {add({.kind = Term::Kind::Apply, .dtype = dtype, .op = Op::Bitcast, .operands = {term}}), dtype};
+}
+
+Fuser::Fused Fuser::entry(Value x, const SharedIndex& index) {
+  const Value entries = context_.facts.behind_reshapes(x->operands[0]);
+  const ir::Shape& shape = x->operands[0]->shape;
+  const DType given = x->operands[1]->dtype;
+  const bool is_short = size_of(given) <= 4 && ir::provably_le(shape.back(), INT32_MAX);
+  const DType wide = is_short ? DType::I32 : DType::I64;
+  const auto op = [&](Op which, DType dtype, std::vector<int> operands) {
+    return add({.kind = Term::Kind::Apply, .dtype = dtype, .op = which, .operands = std::move(operands)});
+  };
+  const int last =
+      convert(add({.kind = Term::Kind::Position, .dtype = DType::I64, .expr = shape.back() - 1}), wide);
+  const int code = convert(read(x->operands[1], index).term, wide);
+  const int is_negative = op(Op::Less, DType::Bool, {code, constant(wide, std::int64_t{0}).term});
+  Index first = x->map;
+  first.emplace_back(0);
+  return {add({.kind = Term::Kind::Entry,
+               .dtype = held_as(x->dtype),
+               .stored = x->dtype,
+               .operands = {op(Op::Select, wide, {is_negative, last, op(Op::Min, wide, {code, last})})},
+               .expr = localize(ir::flatten(first, shape).at(*index)),
+               .slot = kernel_.slot_for(entries->id),
+               .bits = shape.back().is_constant() ? shape.back().constant() : 0}),
+          x->dtype};
 }
 
 Fuser::Fused Fuser::reindex(Value x, const Index& index) {

@@ -28,7 +28,7 @@ class Fuser {
   Kernel fetch(ir::Value x, const ir::Index& index) &&;
   /// A kernel that writes `x` at `index` to `offset` of the buffer of `target`, which may be `x` itself.
   Kernel store(ir::Value x, const ir::Index& index, ir::Value target, const Expr& offset,
-               bool accumulates = false) &&;
+               ir::Op combine = ir::kOverwrite) &&;
 
  private:
   struct Fused {
@@ -44,6 +44,8 @@ class Fuser {
   Fused constant(DType dtype, const ir::Number& number);
   Fused apply(ir::Value x, const SharedIndex& index);
   Fused cast(Fused from, DType source, DType dtype);
+  Fused bitcast(Fused from, DType source, DType dtype);
+  Fused entry(ir::Value x, const SharedIndex& index);
   Fused reindex(ir::Value x, const ir::Index& index);
   Fused pieces(ir::Value concat, std::span<const ir::Value> parts, ir::Index index);
   Fused reduce(ir::Value x, ir::Index index);

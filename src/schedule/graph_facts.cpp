@@ -12,7 +12,8 @@ GraphFacts::GraphFacts(const ir::Graph& graph)
       users(graph.nodes().size()),
       escapes(users.size()),
       reshapes(users.size()),
-      elements(users.size()) {
+      elements(users.size()),
+      trips(graph.symbols.size(), 1) {
   // A declared minimum such as 2 would make every dynamic axis look negligible.
   constexpr std::int64_t kLeastPlausible = 64;
   for (const ir::Symbol& symbol : graph.symbols) {
@@ -27,6 +28,10 @@ GraphFacts::GraphFacts(const ir::Graph& graph)
     order.push_back(&node);
     for (const Value operand : node.operands) users[operand->id].push_back(&node);
     reshapes[node.id] = ir::is_reshape(&node);
+    if (node.kind == Kind::Loop) {
+      const bool is_counted = node.map[0].range().low < ir::kMostTrips;
+      trips[node.slot] = is_counted ? estimate(node.map[0]) : kLeastPlausible;
+    }
     elements[node.id] = 1;
     for (const ir::Expr& size : node.shape) elements[node.id] *= estimate(size);
   }
@@ -41,8 +46,21 @@ Value GraphFacts::behind_reshapes(Value x) const {
   return x;
 }
 
+double GraphFacts::runs(int scope) const {
+  return scope == ir::kAtEntry ? 1 : trips[scope] * runs(graph.symbols[scope].scope);
+}
+
 bool is_source(Value x) {
-  return x->kind == Kind::Input || x->kind == Kind::Weight || x->kind == Kind::Literal;
+  return x->kind == Kind::Input || x->kind == Kind::Weight || x->kind == Kind::Literal ||
+         x->kind == Kind::Carried || x->kind == Kind::Final;
+}
+
+bool is_opaque(Value x) {
+  return x->kind == Kind::Scan || x->kind == Kind::Sort || x->kind == Kind::Measure || x->kind == Kind::Loop;
+}
+
+ir::Expr bytes_of(Value x) {
+  return ir::element_count(x->shape) * static_cast<std::int64_t>(size_of(x->dtype));
 }
 bool is_product(Value x) { return x->kind == Kind::Contract || x->kind == Kind::Attention; }
 

@@ -13,6 +13,8 @@ struct GraphFacts {
   /// A size's value when each symbol has a plausible one. It steers choices, never results.
   double estimate(const ir::Expr& size) const;
   ir::Value behind_reshapes(ir::Value x) const;
+  /// How often a scope is likely to run in one call.
+  double runs(int scope) const;
 
   const ir::Graph& graph;
   /// The live nodes, operands first.
@@ -24,9 +26,15 @@ struct GraphFacts {
   std::vector<bool> reshapes;
   std::vector<double> elements;
   std::vector<std::int64_t> plausible_symbols;
+  /// By scope.
+  std::vector<double> trips;
 };
 
+/// Whether the node is in memory without a step of its own.
 bool is_source(ir::Value x);
+/// Whether the runtime computes the node, from operands in memory.
+bool is_opaque(ir::Value x);
+ir::Expr bytes_of(ir::Value x);
 bool is_product(ir::Value x);
 /// Whether the node is a cast that cannot change a value.
 bool is_widening(ir::Value x);

@@ -139,8 +139,8 @@ LoopStep update_step(const FusionContext& context, Value scatter) {
   Fuser fuser(context);
   const Index axes = fuser.axes(updates->shape);
   const Expr offset = ir::flatten(scatter->map, scatter->shape).at(axes);
-  LoopStep step = lay_out(std::move(fuser).store(updates, axes, scatter, offset, scatter->accumulates), axes,
-                          context.facts);
+  LoopStep step =
+      lay_out(std::move(fuser).store(updates, axes, scatter, offset, scatter->op), axes, context.facts);
   if (scatter->operands.size() == 2) return step;
 
   // Looked-up indices may repeat. Columns stay apart if the rest of the offset moves by whole rows.

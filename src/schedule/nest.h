@@ -16,11 +16,15 @@ struct Term {
     Constant,  ///< `bits`: an integer, or a double's bits.
     Position,  ///< `expr`.
     Load,      ///< The element of type `stored` at offset `expr` of the buffer in `slot`.
-    Sums,      ///< What a product has summed for this row and column.
-    Apply,     ///< `op`. A cast goes from the operand's type to `dtype`.
-    Round,     ///< To the nearest value of `stored`.
-    Guard,     ///< The first operand where `expr >= 0`, else the second. The other must not be read.
-    Reduce,    ///< `op` over `axes`.
+    Entry,  ///< The same, further on by its operand, an integer that is not negative. `bits` is its limit, or
+            ///< 0.
+    Sums,   ///< What a product has summed for this row and column.
+    Apply,  ///< `op`. A cast goes from the operand's type to `dtype`.
+    Encode,  ///< The bits of the operand as a `stored`.
+    Decode,  ///< The `stored` that has the operand's bits.
+    Round,   ///< To the nearest value of `stored`.
+    Guard,   ///< The first operand where `expr >= 0`, else the second. The other must not be read.
+    Reduce,  ///< `op` over `axes`.
   };
   Kind kind;
   DType dtype;
@@ -53,7 +57,7 @@ struct Nest {
     int slot;
     DType dtype;
     Expr offset;
-    bool accumulates = false;
+    ir::Op combine = ir::kOverwrite;
     bool operator==(const Store&) const = default;
   };
   std::optional<Store> store;

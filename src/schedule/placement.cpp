@@ -25,6 +25,7 @@ struct KernelBudget {
   /// A product's operands and epilogue run on pieces of rows, so they take no reductions.
   int reductions_left = 0;
   bool reduces = false;
+  int scope = ir::kAtEntry;
 };
 
 /// A loop, inside its parent. A value that does not depend on its axes is computed outside it.
@@ -75,6 +76,14 @@ class Placer {
       stored_[x->id] = true;
       return;
     }
+    const auto store = [&](Value operand) { stored_[facts_.behind_reshapes(operand)->id] = true; };
+    if (is_opaque(x)) {
+      store(x);
+      std::ranges::for_each(x->operands, store);
+      return;
+    }
+    if (x->kind == Kind::Table) store(x->operands[0]);
+    scope_ = x->scope;
     if (stored_[x->id] || must_store(x, uses)) {
       stored_[x->id] = true;
       uses = {own_kernel(x->shape, epilogues_.last[x->id] ? 0 : kMostKernelReductions)};
@@ -96,8 +105,8 @@ class Placer {
     if (std::ranges::any_of(uses, [&](const Use& use) { return overgrows(x, use); })) return true;
 
     double evaluations = 0;
-    for (const Use& use : uses) evaluations += count(use);
-    const double times = evaluations / facts_.elements[x->id];
+    for (const Use& use : uses) evaluations += count(use) * facts_.runs(use.kernel->scope);
+    const double times = evaluations / facts_.runs(x->scope) / facts_.elements[x->id];
     constexpr double kAboutOnce = 1.25;
     if (x->kind == Kind::Reduce)
       return times > kAboutOnce || uses.size() > 1 || !can_host_reduction(x, uses[0]);
@@ -174,6 +183,8 @@ class Placer {
       source.insert(source.end(), summed.begin(), summed.end());
       use.loop = &loops_.emplace_back(Loop{.parent = use.loop, .axes = summed, .reduces = true});
       add_use(x->operands[0], moved(use, std::move(source)));
+    } else if (x->kind == Kind::Table) {
+      add_use(x->operands[1], use);
     } else if (x->kind != Kind::Position) {
       for (const Value operand : x->operands) add_use(operand, use);
     }
@@ -218,7 +229,7 @@ class Placer {
       rows.pop_back();
     }
     const Loop* outer = &loops_.emplace_back(Loop{nullptr, rows});
-    return {&kernels_.emplace_back(KernelBudget{.reductions_left = reductions}),
+    return {&kernels_.emplace_back(KernelBudget{.reductions_left = reductions, .scope = scope_}),
             &loops_.emplace_back(Loop{outer, columns}), std::make_shared<const Index>(axes)};
   }
 
@@ -229,7 +240,7 @@ class Placer {
       loop = &loops_.emplace_back(Loop{nullptr, {axes.begin(), axes.end() - 2}, true});
       for (const Expr& axis : std::span(axes).last(2)) loop = &loops_.emplace_back(Loop{loop, {axis}});
     }
-    return {&kernels_.emplace_back(), loop, std::make_shared<const Index>(axes)};
+    return {&kernels_.emplace_back(KernelBudget{.scope = scope_}), loop, std::make_shared<const Index>(axes)};
   }
 
   const GraphFacts& facts_;
@@ -240,6 +251,8 @@ class Placer {
   std::deque<KernelBudget> kernels_;
   std::deque<Loop> loops_;
   int next_axis_ = 0;
+  /// That of the node being visited.
+  int scope_ = ir::kAtEntry;
 };
 
 }  // namespace

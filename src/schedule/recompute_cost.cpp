@@ -20,6 +20,7 @@ int own_cost(Value x) {
       return is_widening(x) ? 0 : is_fp8(x->dtype) ? kRoundToFp8 : 2;
     case Kind::Reindex: return x->padded ? kBranch : 0;
     case Kind::Concat: return 1;
+    case Kind::Table: return 2;
     case Kind::Reduce: return kCostly;
     default: return 0;
   }
@@ -67,7 +68,8 @@ RecomputeCost RecomputeCosts::cost_as_operand(Value x, Value user) const {
 }
 
 RecomputeCost RecomputeCosts::cost_of(Value x) const {
-  if (is_source(x) || epilogues_.last[x->id] || x->kind == Kind::Scatter || x->kind == Kind::Check)
+  if (is_source(x) || is_opaque(x) || epilogues_.last[x->id] || x->kind == Kind::Scatter ||
+      x->kind == Kind::Check)
     return {0, {x}};
   RecomputeCost total{own_cost(x), {}};
   for (auto operand = x->operands.begin(); operand != x->operands.end(); ++operand) {

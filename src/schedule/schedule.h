@@ -51,22 +51,52 @@ struct AttentionStep {
   float masked_row;
 };
 
+/// Scans or sorts each row of a buffer.
+struct RowStep {
+  bool sorts;
+  ir::Op op;
+  DType dtype;
+  int input, output;
+  Expr rows, length, kept;
+};
+
+/// What the runtime does itself, between kernels.
+struct ControlStep {
+  enum class Kind : std::uint8_t {
+    Measure,
+    Copy,
+    PassOn,  ///< A copy to the next trip. Those of one loop stand together.
+    Begin,   ///< Runs the steps up to its End for each trip. The input is the condition.
+    End,
+  };
+  Kind kind;
+  int input;
+  /// The step at the loop's other end.
+  int partner = 0;
+};
+
 struct Step {
-  std::variant<LoopStep, ProductStep, AttentionStep> work;
+  std::variant<LoopStep, ProductStep, AttentionStep, RowStep, ControlStep> work;
   /// The node that is stored, and the product in it, if there is one.
   ir::Value node;
   ir::Value product;
   int output;
-  /// Whether the first call's result serves every later call.
+  /// How much it writes there.
+  Expr bytes;
+  /// Whether the first result serves every later call.
   bool once = false;
 
   std::vector<Kernel*> kernels();
   std::vector<const Kernel*> kernels() const;
+  /// Each place where it names a buffer.
+  void for_each_buffer(const std::function<void(int&)>& visit);
+  bool is(ControlStep::Kind kind) const;
 };
 
 struct Buffer {
-  /// Input, Weight, Literal and Result buffers are the graph's, at `slot`.
-  enum class Kind : std::uint8_t { Unused, Input, Weight, Literal, Constant, Temporary, Result };
+  /// Input, Weight, Literal and Result buffers are the graph's, at `slot`. A Late buffer is a temporary whose
+  /// size is not known at entry; it lies in block `slot`, which grows as it is written.
+  enum class Kind : std::uint8_t { Unused, Input, Weight, Literal, Constant, Temporary, Late, Result };
   Kind kind = Kind::Unused;
   int slot = 0;
   Expr bytes;
@@ -87,8 +117,10 @@ struct Schedule {
   struct Copy {
     int from;
     int to;
+    Expr bytes;
   };
   std::vector<Copy> copies;
+  int late_blocks = 0;
 };
 
 /// The schedule refers to the graph's nodes.

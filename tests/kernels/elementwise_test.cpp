@@ -88,10 +88,13 @@ TEST(Elementwise, ExactOpsOnEveryPairOfAwkwardValues) {
     for (auto code = static_cast<int>(Op::Neg); code < static_cast<int>(Op::Select); ++code) {
       const auto op = static_cast<Op>(code);
       const ir::OpInfo& facts = info(op);
-      const bool approximate = (op >= Op::Exp && op <= Op::Erf) || op == Op::Pow;
+      const bool approximate = (op >= Op::Exp && op <= Op::Hypot) || op == Op::Pow;
       const bool defined =
           facts.domain != (is_float(dtype) ? ir::OpInfo::Domain::Bits : ir::OpInfo::Domain::Floats);
-      const bool needs_numbers = op == Op::Neg || op == Op::Sub || op == Op::Div || op == Op::Rem;
+      const bool needs_numbers = op == Op::Neg || op == Op::Sub || op == Op::Div || op == Op::Rem ||
+                                 op == Op::ShiftLeft || op == Op::ShiftRight;
+      // A NaN's sign is not kept.
+      if (op == Op::CopySign && is_narrow_float(dtype)) continue;
       if (approximate || !defined || (dtype == Bool && needs_numbers)) continue;
       std::vector<ir::Value> operands{b.value()};
       if (facts.arity == 2) operands.insert(operands.begin(), a.value());
@@ -108,7 +111,7 @@ TEST(Elementwise, MathsIsWithinThreeUnitsInTheLastPlace) {
   for (std::int64_t i = 0; i < x.size(); ++i) x.data<std::uint32_t>()[i] = i * kStride;
   const std::array specials{kInfinity, -kInfinity, -0.0, 1.0, 88.72, 88.73, -103.9, 131071.0};
   for (std::size_t i = 0; i < specials.size(); ++i) x.set(static_cast<std::int64_t>(i) + 1, specials[i]);
-  for (const Op op : {Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh, Op::Erf}) {
+  for (const Op op : {Op::Exp, Op::Expm1, Op::Log, Op::Log1p, Op::Sin, Op::Cos, Op::Tanh, Op::Erf}) {
     Program p;
     p.result(ops::apply(op, {p.input(F32, {p.size()})}));
     const Tensor got = p.run({x})[0];
@@ -130,7 +133,23 @@ TEST(Elementwise, LibraryMaths) {
     const Array x = p.input(dtype, {37});
     for (const Array y : {exp(x), log(x), sin(x), cos(x), tanh(x), erf(x), pow(abs(x), x), pow(x, x)})
       p.result(y);
+    for (auto code = static_cast<int>(Op::Exp2); code <= static_cast<int>(Op::Hypot); ++code) {
+      const auto op = static_cast<Op>(code);
+      p.result(info(op).arity == 1 ? ops::apply(op, {x}) : ops::apply(op, {-0.5, x}));
+    }
     EXPECT_TRUE(p.agrees({random_tensor(dtype, {37})}, 6 * unit_roundoff(dtype)));
+  }
+}
+
+TEST(Casts, OfBits) {
+  for (const auto& [a, b] :
+       {std::pair{F32, I32}, {F64, I64}, {F16, U16}, {BF16, F16}, {F8E5M2, I8}, {U8, I8}}) {
+    Program p;
+    const Array x = p.input(a, {37});
+    const Array y = x.with(p.graph.elementwise(Op::Bitcast, {x.value()}, b));
+    p.result(y);
+    p.result(x.with(p.graph.elementwise(Op::Bitcast, {y.value()}, a)));
+    EXPECT_TRUE(p.agrees({random_tensor(a, {37}, 0, 100)}, 0)) << name_of(a);
   }
 }
 

@@ -72,8 +72,8 @@ TEST_F(Reference, GathersAndScattersThroughCheckedIndices) {
   const Value x = list(DType::F32, {1, 2, 4});
   const Expr at = graph.lookup(list(DType::I32, {2, 0, -1}), i, 3, true);
   EXPECT_THAT(run(graph.reindex(x, {3}, {at})), ElementsAre(4, 1, 4));
-  EXPECT_THAT(run(graph.scatter(x, x, {at}, false)), ElementsAre(2, 2, 4));
-  EXPECT_THAT(run(graph.scatter(x, x, {at}, true)), ElementsAre(3, 2, 9));
+  EXPECT_THAT(run(graph.scatter(x, x, {at})), ElementsAre(2, 2, 4));
+  EXPECT_THAT(run(graph.scatter(x, x, {at}, ir::Op::Add)), ElementsAre(3, 2, 9));
   const Value outside = graph.reindex(x, {3}, {graph.lookup(list(DType::I32, {0, 3, 0}), i, 3, true)});
   EXPECT_THAT([&] { run(outside); }, FailsWith("index 3"));
   EXPECT_THAT(run(x), ElementsAre(1, 2, 4)) << "a dead check does not run";

@@ -85,7 +85,10 @@ Range bound_exactly(const ir::Node& node, std::span<const Range> ranges,
           ir::element_count(std::span(node.operands[0]->shape).last(node.slot)).evaluate(symbols);
       return over_corners(range, {count, count}, std::multiplies());
     }
-    case Kind::Scatter: return node.accumulates ? kAnything : hull(range, operand(1));
+    case Kind::Scatter: return node.op == Op::Add || node.op == Op::Mul ? kAnything : hull(range, operand(1));
+    case Kind::Sort:
+      return {0, std::max<std::int64_t>(node.operands[0]->shape.back().evaluate(symbols) - 1, 0)};
+    case Kind::Table:
     case Kind::Check: return range;
     default: return kAnything;
   }

@@ -37,9 +37,9 @@ std::vector<int> column_widths(const Nest& nest, const Target& target) {
 
 void write(Addressing& addressing, const Nest::Store& place, Value x, DType held) {
   const Scalar element = memory_scalar(place.dtype);
-  if (place.accumulates) {
+  if (place.combine != ir::kOverwrite) {
     const Value before = decode(addressing.load(place.slot, element, place.offset, false), place.dtype);
-    x = apply(ir::Op::Add, std::array{before, x}, held, held);
+    x = apply(place.combine, std::array{before, x}, held, held);
   }
   addressing.store(place.slot, encode(x, place.dtype), place.offset);
 }
@@ -85,7 +85,7 @@ std::optional<Nest> split_into_lines(const Nest& nest, const Target& target) {
 }  // namespace
 
 std::string emit_nest(const Nest& whole, const Target& target) {
-  const bool may_repeat = whole.vector_columns && !(whole.store && whole.store->accumulates);
+  const bool may_repeat = whole.vector_columns && !(whole.store && whole.store->combine != ir::kOverwrite);
   const std::optional<Nest> lines = may_repeat ? split_into_lines(whole, target) : std::nullopt;
   const Nest& nest = lines ? *lines : whole;
   RegionFunction f(nest, target);

@@ -76,5 +76,8 @@ class Runner {
 std::unique_ptr<Runner> make_runner(const schedule::LoopStep& step, CodeLibrary& library);
 std::unique_ptr<Runner> make_runner(const schedule::ProductStep& step, CodeLibrary& library);
 std::unique_ptr<Runner> make_runner(const schedule::AttentionStep& step, CodeLibrary& library);
+std::unique_ptr<Runner> make_runner(const schedule::RowStep& step, CodeLibrary& library);
+/// Null: the executable takes these steps itself.
+inline std::unique_ptr<Runner> make_runner(const schedule::ControlStep&, CodeLibrary&) { return nullptr; }
 
 }  // namespace tidemill::runtime
