@@ -62,7 +62,9 @@ Signature signature_of(const ir::Graph& graph) {
   for (const ir::Port& port : graph.inputs) signature.inputs.push_back(describe(graph, port));
   for (const auto& overwrite : graph.overwrites) signature.inputs[overwrite.input].overwritten = true;
   for (const ir::Port& port : graph.results) signature.results.push_back(describe(graph, port));
-  for (const ir::Symbol& symbol : graph.symbols) signature.sizes.push_back(describe(symbol));
+  for (const ir::Symbol& symbol : graph.symbols) {
+    if (symbol.origin == ir::Symbol::Origin::Input) signature.sizes.push_back(describe(symbol));
+  }
   for (const ir::Value node : live_weights(graph))
     signature.weights.push_back(describe(graph.weights[node->slot]));
   return signature;

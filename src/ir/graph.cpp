@@ -10,6 +10,10 @@
 namespace tidemill::ir {
 namespace {
 
+// Real models stay under rank 10 and a hundred thousand nodes. A node takes about a kilobyte.
+constexpr int kMostAxes = 64;
+constexpr std::size_t kMostNodes = 2'000'000;
+
 /// By bits, so that NaN equals itself and -0 differs from 0.
 std::uint64_t bits_of(const Number& number) {
   return std::visit([](auto x) { return std::bit_cast<std::uint64_t>(x); }, number);
@@ -140,6 +144,9 @@ Value Graph::literal(Tensor tensor) {
 }
 
 Value Graph::intern(Node node) {
+  if (node.rank() > kMostAxes) fail("a tensor of rank {} exceeds the limit of {}", node.rank(), kMostAxes);
+  if (nodes_.size() == kMostNodes)
+    fail("the function takes more than {} core ops, which is the limit", kMostNodes);
   node.scope = scope_for(node);
   const std::uint64_t hash = hash_of(node);
   for (auto [it, end] = interned_.equal_range(hash); it != end; ++it) {

@@ -122,9 +122,25 @@ class Executable::State {
                static_cast<double>(repacked_bytes) <= kRepackedShare * static_cast<double>(free);
   }
 
+  /// Each block alone might fit, and Linux would kill the process once they had all been written.
+  void require_memory(const MemoryPlan& plan) {
+    constexpr double kNegligible = 64 << 20;
+    auto needed = static_cast<double>(plan.arena_bytes);
+    for_buffers(Buffer::Kind::Result, [&](std::size_t id, const Buffer& buffer) {
+      if (graph_.last_bound(buffer.bytes) == ir::kAtEntry) needed += static_cast<double>(plan.bytes[id]);
+    });
+    if (needed < granted_bytes_ + kNegligible) return;
+    const double available = granted_bytes_ + static_cast<double>(available_memory());
+    if (needed > available)
+      fail("out of memory: the call needs {:.0f} MB, and {:.0f} MB are available", needed / 1e6,
+           available / 1e6);
+    granted_bytes_ = needed;
+  }
+
   void plan(const std::vector<std::int64_t>& symbols) {
     plan_.reset();
     MemoryPlan plan = plan_memory(schedule_, symbols);
+    require_memory(plan);
     auto* arena = arena_.get<std::byte>(plan.arena_bytes);
     for_buffers(Buffer::Kind::Temporary,
                 [&](std::size_t id, const Buffer&) { addresses_[id] = arena + plan.offsets[id]; });
@@ -271,6 +287,8 @@ class Executable::State {
 
   std::optional<MemoryPlan> plan_;
   std::vector<std::int64_t> planned_symbols_;
+  /// The most that a call's arena and results have taken.
+  double granted_bytes_ = 0;
   GrowingBlock arena_;
   GrowingBlock shared_;
   std::vector<Scratch> scratch_;

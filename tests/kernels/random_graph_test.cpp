@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <random>
+#include <utility>
 
 #include "kernels/harness.h"
+#include "ops/control.h"
 #include "ops/indexing.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
@@ -25,9 +27,7 @@ class Generator {
     for (int i = 0; i < 14; ++i) {
       const Array x = next(pick());
       // Larger tensors would only slow the reference evaluator.
-      if (ir::element_count(x.shape()).evaluate(std::array<std::int64_t, 1>{20}) < 20000 && x.rank() > 0 &&
-          x.rank() < 6)
-        pool_.push_back(x);
+      if (is_small(x) && x.rank() > 0 && x.rank() < 6) pool_.push_back(x);
     }
     p_.result(pool_.back());
     p_.result(pick());
@@ -39,6 +39,60 @@ class Generator {
   int below(std::size_t limit) { return static_cast<int>(random_() % limit); }
   Array pick() { return pool_[std::max(below(pool_.size()), below(pool_.size()))]; }
   static Array bounded(Array x) { return clamp(x, -9, 9); }
+
+  static bool is_small(Array x) {
+    const auto guess = [](const ir::Atom& symbol) {
+      return std::min<std::int64_t>(symbol.range.high, symbol.id == 0 ? 20 : 40);
+    };
+    return ir::element_count(x.shape()).evaluate(guess) < 20000;
+  }
+
+  /// A few steps that keep the rank. The same seed takes the same steps.
+  Array body(Array x, unsigned seed) {
+    const std::mt19937 outer = std::exchange(random_, std::mt19937(seed));
+    ++depth_;
+    for (int i = 0; i < 2; ++i) {
+      const Array y = next(x);
+      if (y.rank() == x.rank() && is_small(y)) x = y;
+    }
+    --depth_;
+    random_ = outer;
+    return x;
+  }
+
+  static Array is_positive(Array x) { return greater(sum(x, {ops::axis_range(0, x.rank())}), 0); }
+
+  Array repeated(Array x, Array other) {
+    const unsigned seed = random_();
+    const Expr limit = below(2) == 0 ? min(length_, 3) - below(2) : ops::measure(select(indices_, 0, 0)) % 3;
+    const bool stops = below(3) == 0;
+    const bool swaps = below(2) == 0;
+    const ops::Arrays last =
+        ops::loop(p_.graph, limit, {}, {x, other}, [&](const Expr& trip, const ops::Arrays& held) {
+          const Array y = body(bounded(held[0] + ops::positions(p_.graph, F32, trip)), seed);
+          return ops::Trip{swaps ? ops::Arrays{held[1], y} : ops::Arrays{y, held[0]},
+                           stops ? is_positive(y) : Array()};
+        });
+    return last[below(2)];
+  }
+
+  Array either(Array x, Array other) {
+    const unsigned seed = random_();
+    return ops::branch(
+        is_positive(other), [&] { return ops::Arrays{body(x, seed)}; },
+        [&] { return ops::Arrays{body(other, seed + 1)}; })[0];
+  }
+
+  /// The slices whose sum is positive, and the first, since other steps need one.
+  Array filtered(Array x, int axis) {
+    const Array totals =
+        sum(reshape(transpose(x, 0, axis), {x.size(axis), element_count(x.shape()) / x.size(axis)}),
+            {{1}, false});
+    const Array is_first =
+        equal(ops::positions(p_.graph, I64, axes_of(totals.shape())[0], totals.shape()), 0);
+    return gather(x, select_slices(x, axis, ops::true_positions(greater(totals, 0) | is_first),
+                                   ops::Negative::Refused));
+  }
 
   Array like(Array x) {
     std::vector<Array> found{x};
@@ -54,15 +108,16 @@ class Generator {
   }
 
   Array update(Array x) {
-    const ops::Selection chosen = selection(x, below(x.rank()));
-    const Array updates = gather(like(x), chosen) + 1;
-    return scatter(x, chosen, updates, below(2) == 0);
+    const ops::Selection places = selection(x, below(x.rank()));
+    const Array updates = gather(like(x), places) + 1;
+    const ir::Op combine = std::array{ir::kOverwrite, ir::Op::Add, ir::Op::Min, ir::Op::Max}[below(4)];
+    return x.with(p_.graph.scatter(x.value(), updates.value(), places.map, combine));
   }
 
   Array next(Array x) {
     const int axis = below(x.rank());
     const Array other = like(x);
-    switch (below(16)) {
+    switch (below(depth_ < 2 ? 22 : 20)) {
       case 0: return bounded(x * other);
       case 1: return where(less(x, other), x + 1, other);
       case 2: return transpose(x, axis, below(x.rank()));
@@ -79,6 +134,21 @@ class Generator {
       case 12: return gather(x, selection(x, axis));
       case 13: return bounded(update(x));
       case 14: return replace_slice(x, axis, {0, 1}, slice(other, axis, {x.size(axis) - 1, 1}));
+      case 15:
+        return bounded(x.with(p_.graph.scan(below(2) == 0 ? ir::Op::Add : ir::Op::Max, x.value(), F32)));
+      case 16: {
+        const Array order =
+            x.with(p_.graph.argsort(other.value(), ceil_div(x.size(-1), 1 + below(3)), below(2) == 0));
+        return gather(x, select_along(x, -1, order, ops::Negative::Refused));
+      }
+      case 17: {
+        ir::Index row = axes_of(x.shape());
+        row.pop_back();
+        return x.with(p_.graph.table(other.value(), row, cast(x, I8).value()));
+      }
+      case 18: return filtered(x, axis);
+      case 20: return repeated(x, other);
+      case 21: return either(x, other);
       default: return cast(cast(x, std::array{BF16, F8E4M3FN, I16}[below(3)]), F32);
     }
   }
@@ -87,6 +157,7 @@ class Generator {
   std::mt19937 random_;
   Expr length_;
   Array indices_;
+  int depth_ = 0;
   std::vector<Array> pool_;
 };
 
@@ -98,16 +169,20 @@ Tensor small_integers(DType dtype, const Sizes& shape, int seed) {
 }
 
 TEST(RandomGraphs, AgreeWithTheReference) {
-  const char* asked = std::getenv("TIDEMILL_RANDOM_GRAPHS");
-  for (int seed = 0; seed < (asked ? std::stoi(asked) : 120); ++seed) {
+  const auto setting = [](const char* name, int otherwise) {
+    const char* text = std::getenv(name);
+    return text ? std::stoi(text) : otherwise;
+  };
+  const int first = setting("TIDEMILL_FIRST_GRAPH", 0);
+  for (int seed = first; seed < first + setting("TIDEMILL_RANDOM_GRAPHS", 120); ++seed) {
     Program p(targets()[seed % 8 < 3 ? seed % 8 : 0], Precision::Default, 1 + seed % 3);
+    SCOPED_TRACE(seed);
     const Generator generator(p, seed);
     for (const std::int64_t length : {1, 8, 21}) {
       // The tolerance only lets zeros differ in sign.
       ASSERT_TRUE(p.agrees({small_integers(F32, {3, length, 8}, seed),
                             small_integers(F16, {length, 17}, seed), random_tensor(I64, {5}, seed, 40)},
-                           1e-30))
-          << "seed " << seed;
+                           1e-30));
     }
   }
 }
