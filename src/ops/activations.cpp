@@ -33,6 +33,8 @@ Array relu(Array x) { return maximum(x, 0); }
 Array leaky_relu(Array x, Operand slope) { return where(greater(x, 0), x, x * slope); }
 Array sigmoid(Array x) { return 1 / (1 + exp(-x)); }
 Array silu(Array x) { return x / (1 + exp(-x)); }
+Array elu(Array x, Operand alpha) { return where(greater(x, 0), x, alpha * expm1(x)); }
+Array softplus(Array x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 Array gelu(Array x, Gelu form) { return x * gelu_gate(x, form); }
 Array gelu_slope(Array x, Gelu form) { return gelu_gate(x, form) + x * gelu_gate_slope(x, form); }
 

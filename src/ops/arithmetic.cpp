@@ -38,6 +38,21 @@ Array power_by_squaring(Array base, std::int64_t exponent) {
   return exponent % 2 == 0 ? even : even * base;
 }
 
+/// By squaring, over every bit that can matter. A negative power is 0, except for a base of 1 or -1.
+Array integer_power(Array base, Array exponent) {
+  const Array one = full(base.graph(), base.dtype(), 1.0);
+  const Array is_odd = not_equal(exponent & one, 0);
+  const Array of_negative = where(equal(abs(base), 1), where(is_odd, base, 1), 0);
+  Array power = one;
+  Array rest = exponent;
+  for (std::size_t bit = 0; bit < 8 * size_of(base.dtype()); ++bit) {
+    power = where(not_equal(rest & one, 0), power * base, power);
+    base = square(base);
+    rest = apply(Op::ShiftRight, {rest, one});
+  }
+  return where(less(exponent, 0), of_negative, power);
+}
+
 Array round_by(Op op, Array x) { return is_float(x.dtype()) ? apply(op, {x}) : x; }
 
 }  // namespace
@@ -72,6 +87,8 @@ ir::Number highest(DType dtype) {
 }
 
 Array cast(Array x, DType dtype) { return x.with(x.graph().cast(x.value(), dtype)); }
+
+Array bitcast(Array x, DType dtype) { return x.with(x.graph().elementwise(Op::Bitcast, {x.value()}, dtype)); }
 
 Array convert(Array x, DType dtype) {
   if (x.dtype() == dtype) return x;
@@ -154,7 +171,8 @@ Array pow(Array base, Array exponent) {
   base = broadcast_to(base, broadcast_shapes(base.graph(), base.shape(), exponent.shape()));
   const std::optional<double> known = exponent.uniform();
   if (!is_float(base.dtype())) {
-    if (!known || *known < 0 || *known >= 0x1p53) fail("integers need a constant exponent of 0 or more");
+    if (base.dtype() == DType::Bool) return base | ~exponent;
+    if (!known || *known < 0 || *known >= 0x1p53) return integer_power(base, exponent);
     return power_by_squaring(base, static_cast<std::int64_t>(*known));
   }
   if (exponent.dtype() == DType::F64) base = convert(base, DType::F64);
@@ -183,6 +201,10 @@ Array greater_equal(Operand a, Operand b) { return less_equal(b, a); }
 
 Array is_nan(Array x) { return not_equal(x, x); }
 
+Array is_infinite(Array x) {
+  return is_float(x.dtype()) ? equal(abs(x), std::numeric_limits<double>::infinity()) : is_nan(x);
+}
+
 Array where(Array condition, Operand a, Operand b) { return apply(Op::Select, {condition, a, b}); }
 Array minimum(Operand a, Operand b) { return apply(Op::Min, {a, b}); }
 Array maximum(Operand a, Operand b) { return apply(Op::Max, {a, b}); }
@@ -196,6 +218,7 @@ Array sign(Array x) {
   return cast(greater(x, 0), dtype) - cast(less(x, 0), dtype);
 }
 
+Array copy_sign(Operand x, Operand y) { return apply(Op::CopySign, {x, y}); }
 Array square(Array x) { return x * x; }
 Array floor(Array x) { return round_by(Op::Floor, x); }
 Array ceil(Array x) { return round_by(Op::Ceil, x); }
@@ -205,7 +228,9 @@ Array reciprocal(Array x) { return 1 / x; }
 Array sqrt(Array x) { return apply(Op::Sqrt, {x}); }
 Array rsqrt(Array x) { return 1 / sqrt(x); }
 Array exp(Array x) { return apply(Op::Exp, {x}); }
+Array expm1(Array x) { return apply(Op::Expm1, {x}); }
 Array log(Array x) { return apply(Op::Log, {x}); }
+Array log1p(Array x) { return apply(Op::Log1p, {x}); }
 Array sin(Array x) { return apply(Op::Sin, {x}); }
 Array cos(Array x) { return apply(Op::Cos, {x}); }
 Array tanh(Array x) { return apply(Op::Tanh, {x}); }

@@ -27,6 +27,8 @@ ir::Number highest(DType dtype);
 
 /// A cast that the program asks for. It rounds even a 16-bit value that keeps its type.
 Array cast(Array x, DType dtype);
+/// The same bits, as another type of the same size.
+Array bitcast(Array x, DType dtype);
 /// A conversion that the program only implies.
 Array convert(Array x, DType dtype);
 /// A formula's result in its source op's type: the formula's last step rounds to it.
@@ -60,6 +62,7 @@ Array greater(Operand a, Operand b);
 Array greater_equal(Operand a, Operand b);
 
 Array is_nan(Array x);
+Array is_infinite(Array x);
 
 Array where(Array condition, Operand a, Operand b);
 Array minimum(Operand a, Operand b);
@@ -69,6 +72,8 @@ Array clamp(Array x, Operand low, Operand high);
 
 Array abs(Array x);
 Array sign(Array x);
+/// The magnitude of `x` with the sign of `y`, which may be that of a zero.
+Array copy_sign(Operand x, Operand y);
 Array square(Array x);
 Array floor(Array x);
 Array ceil(Array x);
@@ -78,7 +83,9 @@ Array reciprocal(Array x);
 Array sqrt(Array x);
 Array rsqrt(Array x);
 Array exp(Array x);
+Array expm1(Array x);
 Array log(Array x);
+Array log1p(Array x);
 Array sin(Array x);
 Array cos(Array x);
 Array tanh(Array x);

@@ -37,10 +37,18 @@ Array attend(const Attention& attention, DType dtype) {
   return {graph, graph.attention(q, k, v, scale_of(attention).value(), added, dtype, masked_row)};
 }
 
-Array log_denominators(const Attention& attention) {
+Array masked_scores(const Attention& attention) {
   const Array queries = attention.queries;
   const Array scores = contract(queries, attention.keys, working_type(queries.dtype())) * scale_of(attention);
-  return log_sum_exp(attention.mask ? scores + additive(attention.mask) : scores, {{-1}, false});
+  return attention.mask ? scores + additive(attention.mask) : scores;
+}
+
+Array log_denominators(const Attention& attention) {
+  return log_sum_exp(masked_scores(attention), {{-1}, false});
+}
+
+void restrict_to(Attention& attention, Array allowed) {
+  attention.mask = attention.mask ? additive(attention.mask) + additive(allowed) : allowed;
 }
 
 Array causal_mask(ir::Graph& graph, const Expr& queries, const Expr& keys) {

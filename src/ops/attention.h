@@ -18,9 +18,13 @@ struct Attention {
 };
 
 Array attend(const Attention& attention, DType dtype);
+/// What goes into the softmax.
+Array masked_scores(const Attention& attention);
 /// The logarithm of each softmax's denominator, which backward passes ask for.
 Array log_denominators(const Attention& attention);
 
+/// Masks, besides what is masked already, the scores where `allowed` is false.
+void restrict_to(Attention& attention, Array allowed);
 /// A boolean [queries, keys] that lets query i see the keys up to i.
 Array causal_mask(ir::Graph& graph, const Expr& queries, const Expr& keys);
 /// Repeats each of the heads of x[..., heads, n, d], so that groups of queries' heads can share them.

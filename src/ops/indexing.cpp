@@ -85,10 +85,33 @@ Selection select_advanced(Array x, const std::vector<Array>& indices) {
 
 Array gather(Array x, const Selection& selection) { return reindex(x, selection.shape, selection.map); }
 
-Array scatter(Array x, const Selection& selection, Array updates, bool accumulates) {
+Array scatter(Array x, const Selection& selection, Array updates, ir::Op combine) {
+  if (x.dtype() == DType::Bool && combine == ir::Op::Add) combine = ir::Op::Max;
   const ir::Value spread = broadcast_to(updates, selection.shape).value();
-  return x.with(
-      x.graph().scatter(x.value(), spread, selection.map, accumulates ? ir::Op::Add : ir::kOverwrite));
+  return x.with(x.graph().scatter(x.value(), spread, selection.map, combine));
+}
+
+Array one_hot(Array indices, const Expr& size, std::int64_t axis) {
+  const Array column = unsqueeze(convert(indices, DType::I64), {axis});
+  Shape shape = column.shape();
+  shape[resolve_axis(axis, column.rank())] = size;
+  const Array spread = broadcast_to(column, shape);
+  return equal(spread, positions_along(spread, axis));
+}
+
+Selection select_diagonal(Array x, const Expr& offset, std::int64_t first, std::int64_t second) {
+  const std::vector<int> pair = resolve_axes({first, second}, x.rank());
+  const Index starts{max(-offset, 0), max(offset, 0)};
+  Selection selection{{}, Index(x.rank())};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis == pair[0] || axis == pair[1]) continue;
+    selection.map[axis] = Expr::axis(static_cast<int>(selection.shape.size()), x.size(axis));
+    selection.shape.push_back(x.size(axis));
+  }
+  const Expr length = max(min(x.size(pair[0]) - starts[0], x.size(pair[1]) - starts[1]), 0);
+  for (const int i : {0, 1}) selection.map[pair[i]] = starts[i] + Expr::axis(x.rank() - 2, length);
+  selection.shape.push_back(length);
+  return selection;
 }
 
 Array upper_triangle(Array x, const Expr& diagonal) {

@@ -24,8 +24,15 @@ Selection select_along(Array x, std::int64_t axis, Array indices, Negative negat
 Selection select_advanced(Array x, const std::vector<Array>& indices);
 
 Array gather(Array x, const Selection& selection);
-/// `updates` broadcast to the selection. Without `accumulates`, the last write to a place wins.
-Array scatter(Array x, const Selection& selection, Array updates, bool accumulates);
+/// `updates` broadcast to the selection. They join what is there by Add, Mul, Min or Max, or else the last
+/// write to a place wins.
+Array scatter(Array x, const Selection& selection, Array updates, ir::Op combine = ir::kOverwrite);
+
+/// Booleans with a new axis of this size, which are true at each index.
+Array one_hot(Array indices, const Expr& size, std::int64_t axis);
+
+/// A diagonal of two axes, as a last axis in their place. `offset` counts along the second.
+Selection select_diagonal(Array x, const Expr& offset, std::int64_t first, std::int64_t second);
 
 /// Keeps what lies on and above, or on and below, a diagonal of the last two axes. The rest becomes 0.
 Array upper_triangle(Array x, const Expr& diagonal);

@@ -99,7 +99,7 @@ Array add_into_windows(Array elements, const Windows& windows, const Shape& size
   shape.push_back(total + 1);
   const Array zeros = full(graph, working_type(elements.dtype()), 0.0, shape);
   const Array sums = scatter(zeros, select_slices(zeros, -1, offsets, Negative::Refused),
-                             convert(elements, zeros.dtype()), true);
+                             convert(elements, zeros.dtype()), ir::Op::Add);
   return split_axis(slice(sums, -1, {0, total}), -1, sizes);
 }
 

@@ -21,8 +21,15 @@ Array random_bits(ir::Graph& graph, const Shape& shape, std::uint64_t seed, int 
   const auto word = [&](int shift) {
     return full(graph, DType::U32, static_cast<std::int64_t>(key >> shift));
   };
+  Array salt = word(32);
+  // Each trip of a loop draws anew.
+  for (int scope = graph.scope(); scope != ir::kAtEntry; scope = graph.symbols[scope].scope) {
+    const ir::Symbol& trip = graph.symbols[scope];
+    if (trip.origin == ir::Symbol::Origin::Loop)
+      salt = scramble(salt + positions(graph, DType::U32, Expr::symbol(scope, trip.range)));
+  }
   const Array counter = positions(graph, DType::U32, flatten(axes_of(shape), shape), shape);
-  return scramble(scramble(counter ^ word(0)) + word(32));
+  return scramble(scramble(counter ^ word(0)) + salt);
 }
 
 /// 24 bits, which f32 holds exactly.

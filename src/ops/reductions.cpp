@@ -1,6 +1,7 @@
 #include "ops/reductions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "ops/views.h"
@@ -44,6 +45,14 @@ Array log_sum_exp(Array x, const Over& over) {
   const Array peak = largest(x, over.axes);
   const Array shift = where(equal(abs(peak), std::numeric_limits<double>::infinity()), 0, peak);
   return log(sum(exp(x - shift), over)) + (over.keep ? shift : squeeze(shift, over.axes));
+}
+
+Array vector_norm(Array x, double p, const Over& over) {
+  const DType dtype = working_type(x.dtype());
+  if (p == 0) return sum(convert(not_equal(x, 0), dtype), over);
+  if (std::isinf(p)) return maximum(reduce(p > 0 ? ir::Op::Max : ir::Op::Min, abs(x), over, dtype), 0);
+  const Array powers = p == 2 ? square(x) : pow(abs(x), full(x.graph(), dtype, p));
+  return pow(sum(powers, over), full(x.graph(), dtype, 1 / p));
 }
 
 Array arg_extreme(ir::Op op, Array x, std::int64_t axis, bool keep) {

@@ -18,6 +18,8 @@ Array mean(Array x, const Over& over);
 /// Divides by the element count less `correction`.
 Array variance(Array x, const Over& over, double correction);
 Array log_sum_exp(Array x, const Over& over);
+/// The p-norm. For a `p` of 0 it counts what is not zero, and for an infinite one it is an extreme magnitude.
+Array vector_norm(Array x, double p, const Over& over);
 
 /// Where the first Min or Max lies along an axis, as i64. NaN counts as the extreme.
 Array arg_extreme(ir::Op op, Array x, std::int64_t axis, bool keep);

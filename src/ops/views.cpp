@@ -218,6 +218,39 @@ Array frames(Array x, std::int64_t axis, const Expr& size, std::int64_t step) {
   return reindex(x, std::move(shape), std::move(map));
 }
 
+Array depth_to_space(Array x, std::int64_t block, BlockOrder order) {
+  if (block < 1) fail("the block size must be positive");
+  const int c = resolve_axis(-3, x.rank());
+  const Expr area = Expr(block) * block;
+  x.graph().require_equal(x.size(c) % area, 0, "channels are left over from the blocks");
+  Shape shape = x.shape();
+  shape[c] = shape[c] / area;
+  for (const int axis : {c + 1, c + 2}) shape[axis] = shape[axis] * block;
+  Index map = axes_of(shape);
+  const Expr place = map[c + 1] % block * block + map[c + 2] % block;
+  map[c] = order == BlockOrder::ChannelsFirst ? map[c] * area + place : place * shape[c] + map[c];
+  for (const int axis : {c + 1, c + 2}) map[axis] = map[axis] / block;
+  return reindex(x, std::move(shape), std::move(map));
+}
+
+Array space_to_depth(Array x, std::int64_t block, BlockOrder order) {
+  if (block < 1) fail("the block size must be positive");
+  const int c = resolve_axis(-3, x.rank());
+  const Expr area = Expr(block) * block;
+  Shape shape = x.shape();
+  shape[c] = shape[c] * area;
+  for (const int axis : {c + 1, c + 2}) {
+    x.graph().require_equal(shape[axis] % block, 0, "pixels are left over from the blocks");
+    shape[axis] = shape[axis] / block;
+  }
+  Index map = axes_of(shape);
+  const Expr place = order == BlockOrder::ChannelsFirst ? map[c] % area : map[c] / x.size(c);
+  map[c] = order == BlockOrder::ChannelsFirst ? map[c] / area : map[c] % x.size(c);
+  map[c + 1] = map[c + 1] * block + place / block;
+  map[c + 2] = map[c + 2] * block + place % block;
+  return reindex(x, std::move(shape), std::move(map));
+}
+
 Run python_slice(Array x, std::int64_t axis, const std::optional<Expr>& start,
                  const std::optional<Expr>& stop, std::int64_t step) {
   if (step == 0) fail("a slice's step is 0");

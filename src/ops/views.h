@@ -43,6 +43,13 @@ Array roll(Array x, std::int64_t axis, const Expr& shift);
 /// Replaces an axis by runs of `size` elements that start `step` apart, each along a new last axis.
 Array frames(Array x, std::int64_t axis, const Expr& size, std::int64_t step);
 
+/// Which varies slowest in a channel's number: its channel in the larger image, or its place in the block.
+enum class BlockOrder : std::uint8_t { ChannelsFirst, BlocksFirst };
+
+/// From [..., channels * block * block, height, width] to [..., channels, height * block, width * block].
+Array depth_to_space(Array x, std::int64_t block, BlockOrder order);
+Array space_to_depth(Array x, std::int64_t block, BlockOrder order);
+
 /// The positions start, start + step, ... along an axis.
 struct Run {
   Expr start;

@@ -22,7 +22,7 @@ ops::Selection advanced(const Call& c) {
   return ops::select_advanced(c.tensor(0), indices);
 }
 
-Datum index_put(const Call& c) { return ops::scatter(c.tensor(0), advanced(c), c.tensor(2), c.flag(3)); }
+Datum index_put(const Call& c) { return ops::scatter(c.tensor(0), advanced(c), c.tensor(2), c.flag(3) ? ir::Op::Add : ir::kOverwrite); }
 
 Datum index_select(const Call& c) {
   if (c.tensor(2).rank() > 1) fail("the indices must be a vector, not {}", c.tensor(2).shape_string());
@@ -46,7 +46,7 @@ Datum scatter(const Call& c) {
     c.graph().require_le(selection.shape[axis], updates.size(axis), "the indices are larger than the source");
     updates = ops::slice(updates, axis, {0, selection.shape[axis]});
   }
-  return ops::scatter(c.tensor(0), selection, updates, accumulates);
+  return ops::scatter(c.tensor(0), selection, updates, accumulates ? ir::Op::Add : ir::kOverwrite);
 }
 
 }  // namespace
