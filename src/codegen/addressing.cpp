@@ -15,6 +15,15 @@ using ir::Expr;
 constexpr int kVectorAxis = 62;
 constexpr int kLaneAxis = 63;
 
+/// Past this, loading all that lies between the lanes costs more than loading each.
+constexpr int kWidestStride = 4;
+
+bool looks_up(const Expr& expr) {
+  bool found = false;
+  expr.for_each_atom([&](const Atom& atom) { found |= atom.kind == Atom::Kind::Lookup; });
+  return found;
+}
+
 bool depends_on_lane_alone(const Expr& expr) {
   bool alone = true;
   expr.for_each_atom([&](const Atom& atom) {
@@ -35,11 +44,18 @@ void Addressing::spread(const Expr& axis, int lanes, int step, const Value& vect
   bind(kVectorAxis, vector);
   bind(atom.id, vector * step);
   spread_axis_ = atom.id;
-  spread_position_ =
-      Expr::axis(kVectorAxis, (atom.b - lanes) / step + 1) * step + Expr::axis(kLaneAxis, lanes);
+  spread_position_ = Expr::axis(kVectorAxis, (atom.b - (partial_ ? 1 : lanes)) / step + 1) * step +
+                     Expr::axis(kLaneAxis, lanes);
   lanes_ = lanes;
   body();
   lanes_ = 1;
+}
+
+void Addressing::spread_partly(const Expr& axis, int lanes, int step, const Value& vector, const Value& count,
+                               int most, const Function::Body& body) {
+  partial_ = {count, first_lanes(count, lanes), most};
+  spread(axis, lanes, step, vector, body);
+  partial_.reset();
 }
 
 void Addressing::masked(const Value& mask, const Function::Body& body) {
@@ -47,6 +63,12 @@ void Addressing::masked(const Value& mask, const Function::Body& body) {
   mask_ = outer ? *outer & mask : mask;
   body();
   mask_ = outer;
+}
+
+Value Addressing::wanted_lanes() const {
+  Value wanted = buffers_.function->constant({Scalar::I1, lanes_}, -1);
+  if (mask_) wanted = wanted & *mask_;
+  return partial_ ? wanted & partial_->live : wanted;
 }
 
 Expr Addressing::in_lanes(const Expr& expr) const {
@@ -68,10 +90,12 @@ Addressing::Parts Addressing::split(const Expr& expr) const {
   return parts;
 }
 
-bool Addressing::Parts::contiguous() const {
-  return scattered == 0 && steps[0] == 0 &&
-         std::ranges::adjacent_find(steps, [](std::int64_t a, std::int64_t b) { return b != a + 1; }) ==
-             steps.end();
+std::int64_t Addressing::Parts::stride() const {
+  const std::int64_t first = steps.size() > 1 ? steps[1] : 1;
+  const auto is_uneven = [&](std::int64_t a, std::int64_t b) { return b != a + first; };
+  return scattered == 0 && steps[0] == 0 && std::ranges::adjacent_find(steps, is_uneven) == steps.end()
+             ? first
+             : 0;
 }
 
 Value Addressing::emit(const Expr& expr) {
@@ -143,28 +167,38 @@ Value Addressing::load(int slot, Scalar element, const Expr& offset, bool invari
   return read(slot, element, in_lanes(offset), invariant);
 }
 
+Value Addressing::read_some_lanes(const Value& base, Scalar element, const Expr& offset, bool invariant) {
+  // Under a guard no lane may be wanted, and then an index that they all share may lie outside its buffer.
+  if (has_masks_ && !(mask_ && looks_up(offset))) {
+    const Parts parts = split(offset);
+    if (parts.contiguous()) return load_lanes({element, lanes_}, base, emit(parts.shared), wanted_lanes());
+    if (const std::int64_t stride = parts.stride(); !mask_ && stride > 1 && stride <= kWidestStride) {
+      const int width = lanes_ * static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(stride)));
+      const Value span = load_lanes({element, width}, base, emit(parts.shared),
+                                    first_lanes((partial_->count - 1) * stride + 1, width));
+      return shuffle(span, span, lanes_, [&](int i) { return static_cast<int>(i * stride); });
+    }
+  }
+  const Value offsets = within_mask(emit(offset));
+  std::vector<Value> elements;
+  for (int i = 0; i < (partial_ ? partial_->most : lanes_); ++i)
+    elements.push_back(codegen::load(element, base, lane(offsets, i), invariant));
+  elements.resize(lanes_, base.function->constant(element, 0));
+  return from_lanes(elements);
+}
+
 Value Addressing::read(int slot, Scalar element, const Expr& offset, bool invariant) {
   const Value base = buffer(slot);
   const auto load_at = [&](const Value& at, int lanes) {
     return codegen::load({element, lanes}, base, at, invariant);
   };
-  const auto gather = [&](const std::function<Value(int)>& offset_of) {
-    std::vector<Value> elements;
-    elements.reserve(lanes_);
-    for (int i = 0; i < lanes_; ++i) elements.push_back(load_at(offset_of(i), 1));
-    return from_lanes(elements);
-  };
-  if (mask_) {
-    const Value offsets = within_mask(emit(offset));
-    return gather([&](int i) { return lane(offsets, i); });
-  }
-  if (!offset.uses_axis(kLaneAxis)) return load_at(emit(offset), 1);
+  if (!mask_ && !offset.uses_axis(kLaneAxis)) return load_at(emit(offset), 1);
+  if (mask_ || partial_) return read_some_lanes(base, element, offset, invariant);
 
   const Parts parts = split(offset);
   const Value shared = emit(parts.shared);
   if (parts.contiguous()) return load_at(shared, lanes_);
   const auto [low, high] = std::ranges::minmax(parts.steps);
-  constexpr int kWidestStride = 4;
   if (parts.scattered == 0 && high > low && high - low < std::int64_t{kWidestStride} * lanes_) {
     // Two overlapping loads cover the span without reading past it.
     const auto width = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(high - low + 1)));
@@ -175,29 +209,36 @@ Value Addressing::read(int slot, Scalar element, const Expr& offset, bool invari
       return static_cast<int>(step - low < width ? step - low : width + step - second);
     });
   }
-  return gather(
-      [&](int i) { return shared + emit(parts.scattered.with_axis(kLaneAxis, i) + parts.steps[i]); });
+  std::vector<Value> elements;
+  elements.reserve(lanes_);
+  for (int i = 0; i < lanes_; ++i)
+    elements.push_back(load_at(shared + emit(parts.scattered.with_axis(kLaneAxis, i) + parts.steps[i]), 1));
+  return from_lanes(elements);
 }
 
 void Addressing::store(int slot, const Value& x, const Expr& offset) {
   const Value base = buffer(slot);
   const Parts parts = split(in_lanes(offset));
   const Value shared = emit(parts.shared);
-  if (parts.contiguous()) return codegen::store(broadcast(x, lanes_), base, shared);
-  for (int i = 0; i < lanes_; ++i) {
-    codegen::store(lane(x, i), base, shared + emit(parts.scattered.with_axis(kLaneAxis, i) + parts.steps[i]));
+  if (parts.contiguous()) return store_lanes(broadcast(x, lanes_), base, shared, live());
+  for (int i = 0; i < (partial_ ? partial_->most : lanes_); ++i) {
+    const auto put = [&] {
+      codegen::store(lane(x, i), base,
+                     shared + emit(parts.scattered.with_axis(kLaneAxis, i) + parts.steps[i]));
+    };
+    partial_ ? base.function->when(partial_->count > i, put) : put();
   }
 }
 
 void Addressing::prefetch(int slot, Scalar element, const Expr& offset, const Ahead& ahead) {
   const Expr spread = in_lanes(offset);
-  bool looks_up = false;
-  spread.for_each_atom([&](const Atom& atom) { looks_up |= atom.kind == Atom::Kind::Lookup; });
-  if (mask_ || (looks_up && !ahead.may_look_up) || !spread.uses_axis(ahead.axis) ||
+  const bool is_indirect = looks_up(spread);
+  if (mask_ || (is_indirect && !ahead.may_look_up) || !spread.uses_axis(ahead.axis) ||
       !spread.uses_axis(kLaneAxis))
     return;
   const Value here = position(ahead.axis);
-  bind(ahead.axis, looks_up ? smaller(here + ahead.distance, emit(ahead.extent - 1)) : here + ahead.distance);
+  bind(ahead.axis,
+       is_indirect ? smaller(here + ahead.distance, emit(ahead.extent - 1)) : here + ahead.distance);
   codegen::prefetch(element_address(buffer(slot), element, emit(spread.with_axis(kLaneAxis, 0))));
   bind(ahead.axis, here);
 }

@@ -255,6 +255,21 @@ void store(const Value& x, const Value& base, const Operand& offset) {
       fmt::format("store {}, {}, align 1", x.typed(), element_address(base, x.type.scalar, offset).typed()));
 }
 
+Value load_lanes(Type type, const Value& base, const Operand& offset, const std::optional<Value>& mask) {
+  if (!mask) return load(type, base, offset);
+  Function& function = *base.function;
+  return function.call(type, fmt::format("llvm.masked.load.{}.p0", type.suffix()),
+                       {element_address(base, type.scalar, offset), function.constant(Scalar::I32, 1), *mask,
+                        function.constant(type, 0)});
+}
+
+void store_lanes(const Value& x, const Value& base, const Operand& offset, const std::optional<Value>& mask) {
+  if (!mask) return store(x, base, offset);
+  Function& function = *base.function;
+  function.call(std::nullopt, fmt::format("llvm.masked.store.{}.p0", x.type.suffix()),
+                {x, element_address(base, x.type.scalar, offset), function.constant(Scalar::I32, 1), *mask});
+}
+
 void prefetch(const Value& address) {
   Function& function = *address.function;
   const auto flag = [&](int value) { return function.constant(Scalar::I32, value); };

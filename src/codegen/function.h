@@ -149,6 +149,9 @@ inline Value field(const Value& base, std::size_t byte_offset, Scalar type) {
   return load(type, element_address(base, Scalar::I8, byte_offset), 0);
 }
 void store(const Value& x, const Value& base, const Operand& offset);
+/// With a mask, the other lanes' memory is not touched, and they load as zero.
+Value load_lanes(Type type, const Value& base, const Operand& offset, const std::optional<Value>& mask);
+void store_lanes(const Value& x, const Value& base, const Operand& offset, const std::optional<Value>& mask);
 /// Asks for a line in the second-level cache. Any address will do.
 void prefetch(const Value& address);
 

@@ -72,6 +72,11 @@ Value lane_numbers(Function& function, Type type) {
   return function.constants(type.scalar, numbers);
 }
 
+Value first_lanes(const Value& count, int lanes) {
+  return lane_numbers(*count.function, {Scalar::I32, lanes}) <
+         convert("trunc", smaller(count, lanes), Scalar::I32);
+}
+
 Value any_lane(const Value& mask) { return reduce_mask("or", mask); }
 Value all_lanes(const Value& mask) { return reduce_mask("and", mask); }
 

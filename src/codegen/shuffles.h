@@ -16,6 +16,8 @@ Value lane(const Value& x, int position);
 Value from_lanes(std::span<const Value> scalars);
 /// 0, 1, 2 and so on.
 Value lane_numbers(Function& function, Type type);
+/// A mask of the lanes below `count`, which is not negative.
+Value first_lanes(const Value& count, int lanes);
 Value any_lane(const Value& mask);
 Value all_lanes(const Value& mask);
 

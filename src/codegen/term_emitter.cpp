@@ -22,7 +22,7 @@ TermEmitter::TermEmitter(Function& function, const schedule::Nest& nest, Address
 
 Value TermEmitter::emit(int term) {
   if (!values_[term]) {
-    values_[term] = compute(nest_.terms[term]);
+    values_[term] = compute_or_reuse(term);
     emitted_.push_back(term);
   }
   return values_[term].value_or(Value{});
@@ -64,6 +64,10 @@ void TermEmitter::sweep(const Expr& axis, const Value& begin, const Value& end, 
   Value from = begin;
   for (const int lanes : widths) {
     if (ir::provably_le(left, lanes - 1)) continue;
+    if (lanes == 1 && widths.size() > 1 && addressing_.has_masks()) {
+      const int width = widths.end()[-2];
+      return part_of_vector(axis, width, width, from / width, end - from, left, body);
+    }
     const int shift = std::countr_zero(static_cast<unsigned>(lanes));
     const Value vectors = end >> shift;
     function_.loop(from >> shift, vectors, 1, [&](const Value& vector) {
@@ -77,7 +81,10 @@ void TermEmitter::sweep(const Expr& axis, const Value& begin, const Value& end, 
 void TermEmitter::cover(const Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
                         const std::function<void(int)>& body) {
   const int lanes = widths.front();
-  const auto narrower = [&] { cover(axis, begin, end, widths.subspan(1), body); };
+  const auto narrower = [&] {
+    if (widths[1] > 1 || !addressing_.has_masks()) return cover(axis, begin, end, widths.subspan(1), body);
+    part_of_vector(axis, lanes, 1, begin, end - begin, schedule::extent_of(axis), body);
+  };
   if (widths.size() > 1 && ir::provably_le(schedule::extent_of(axis), lanes - 1)) return narrower();
   const auto in_vectors = [&] {
     function_.loop(begin, end, lanes, [&](const Value& position) {
@@ -87,6 +94,26 @@ void TermEmitter::cover(const Expr& axis, const Value& begin, const Value& end, 
   };
   if (widths.size() == 1) return in_vectors();
   function_.when(end - begin >= lanes, in_vectors, narrower);
+}
+
+void TermEmitter::part_of_vector(const Expr& axis, int lanes, int step, const Value& vector,
+                                 const Value& count, const Expr& left, const std::function<void(int)>& body) {
+  const auto most = static_cast<int>(std::min<std::int64_t>(left.range().high, lanes - 1));
+  function_.when(count > 0, [&] {
+    scoped([&] { addressing_.spread_partly(axis, lanes, step, vector, count, most, [&] { body(lanes); }); });
+  });
+}
+
+Value TermEmitter::compute_or_reuse(int term) {
+  if (!reuse_) return compute(nest_.terms[term]);
+  const auto& [reuse, memory] = *reuse_;
+  const Type type{Scalar::F32, addressing_.lanes()};
+  if (term == reuse.reader)
+    return load_lanes(type, memory, addressing_.position(schedule::kColumn), addressing_.live());
+  Value x = compute(nest_.terms[term]);
+  if (term == reuse.kept)
+    store_lanes(broadcast(x, type.lanes), memory, addressing_.position(reuse.axis), addressing_.live());
+  return x;
 }
 
 Value TermEmitter::compute(const Term& term) {
@@ -180,7 +207,8 @@ Value TermEmitter::reduce(const Term& term, std::size_t level) {
   constexpr std::size_t kSmallNest = 48;
   const Expr extent = schedule::extent_of(axis);
   if (extent.is_constant() && term.axes.size() == 1 && nest_.terms.size() <= kSmallNest &&
-      extent.constant() <= (takes_lanes ? native_lanes_ - 1 : kFewTaps) && !nest_.has(Term::Kind::Guard)) {
+      extent.constant() <= (takes_lanes ? (addressing_.has_masks() ? 2 : native_lanes_ - 1) : kFewTaps) &&
+      !nest_.has(Term::Kind::Guard)) {
     for (std::int64_t tap = 0; tap < extent.constant(); ++tap) {
       addressing_.bind(schedule::axis_id(axis), function_.constant(Scalar::I64, tap));
       scoped([&] { total.set(combine(total.get(), emit(term.operands[0]))); });
@@ -191,7 +219,9 @@ Value TermEmitter::reduce(const Term& term, std::size_t level) {
     std::map<int, Variable> partial;
     for (const int lanes : widths) partial.emplace(lanes, start(lanes));
     sweep(axis, begin, end, widths, [&](int lanes) {
-      const Value element = reduce(term, level + 1);
+      Value element = reduce(term, level + 1);
+      if (const std::optional<Value> live = addressing_.live(); live && takes_lanes)
+        element = select(*live, element, identity(function_, term.op, term.dtype, lanes));
       partial.at(lanes).set(combine(partial.at(lanes).get(), element));
     });
     Value sum = partial.at(widths[0]).get();

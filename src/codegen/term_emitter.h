@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/addressing.h"
+#include "codegen/row_reuse.h"
 #include "schedule/nest.h"
 
 namespace tidemill::codegen {
@@ -19,7 +20,8 @@ class TermEmitter {
   /// Forgets afterwards what `body` emitted.
   void scoped(const Function::Body& body);
   /// Runs `body` over part of an axis: in the widest vectors, then in the next width for what is left, and so
-  /// on. `begin` is a multiple of the first width, and so is `end` unless it is the axis's.
+  /// on. `begin` is a multiple of the first width, and so is `end` unless it is the axis's. Where the
+  /// processor has masks, a last width of 1 is served by part of one more vector of the width before.
   void sweep(const ir::Expr& axis, const Value& begin, const Value& end, std::span<const int> widths,
              const std::function<void(int lanes)>& body);
 
@@ -30,12 +32,17 @@ class TermEmitter {
 
   /// Gives the Sums term.
   std::function<Value()> sums;
+  void reuse_row(const RowReuse& reuse, const Value& memory) { reuse_ = {reuse, memory}; }
   /// Makes each load also prefetch for a later row.
   void prefetch_rows(int distance);
   /// Prefetches an access as it does for the loads.
   void prefetch(int slot, DType stored, const ir::Expr& offset);
 
  private:
+  /// `left` bounds `count`.
+  void part_of_vector(const ir::Expr& axis, int lanes, int step, const Value& vector, const Value& count,
+                      const ir::Expr& left, const std::function<void(int lanes)>& body);
+  Value compute_or_reuse(int term);
   Value compute(const schedule::Term& term);
   Value guard(const schedule::Term& term);
   Value entry(const schedule::Term& term);
@@ -50,6 +57,7 @@ class TermEmitter {
   std::vector<std::optional<Value>> values_;
   std::vector<int> emitted_;
   std::optional<Addressing::Ahead> ahead_;
+  std::optional<std::pair<RowReuse, Value>> reuse_;
 };
 
 }  // namespace tidemill::codegen

@@ -78,6 +78,31 @@ std::vector<std::uint64_t> free_axes(const Nest& nest) {
   return masks;
 }
 
+std::optional<Strided> as_strided(const Nest& nest) {
+  const Term& term = nest.terms[nest.root];
+  const bool moves = nest.store ? term.kind == Term::Kind::Sums && nest.store->dtype == DType::F32
+                                : term.kind == Term::Kind::Load && term.stored == DType::F32;
+  if (!moves) return std::nullopt;
+  const Expr& offset = nest.store ? nest.store->offset : term.expr;
+  Strided matrix{nest.store ? nest.store->slot : term.slot, offset - Expr::axis(kColumn, nest.columns)};
+  for (const auto& [id, stride] : {std::pair{kBatch, &matrix.batch_stride}, {kRow, &matrix.row_stride}}) {
+    std::optional<Expr> axis;
+    matrix.start.for_each_atom([&, id = id](const ir::Atom& atom) {
+      if (atom.kind == ir::Atom::Kind::Axis && atom.id == id) axis = Expr::of(atom);
+    });
+    if (!axis) continue;
+    *stride = matrix.start.with_axis(id, 1) - matrix.start.with_axis(id, 0);
+    matrix.start = matrix.start - *axis * *stride;
+  }
+  bool is_affine = true;
+  for (const Expr& part : {matrix.start, matrix.batch_stride, matrix.row_stride}) {
+    part.for_each_atom([&](const ir::Atom& atom) {
+      is_affine &= atom.kind != ir::Atom::Kind::Axis && atom.kind != ir::Atom::Kind::Lookup;
+    });
+  }
+  return is_affine ? std::optional(matrix) : std::nullopt;
+}
+
 int Kernel::slot_for(int buffer) {
   const auto slot = std::ranges::find(buffers, buffer) - buffers.begin();
   if (slot == std::ssize(buffers)) buffers.push_back(buffer);

@@ -86,6 +86,16 @@ ir::Shape extents_of(std::span<const Expr> axes);
 /// For each term, a bit for each axis that it depends on. The nest must be finished.
 std::vector<std::uint64_t> free_axes(const Nest& nest);
 
+/// An f32 matrix in a buffer, with its columns next to each other.
+struct Strided {
+  int slot;
+  Expr start;
+  Expr batch_stride;
+  Expr row_stride;
+};
+/// The matrix, if the nest only moves it to the caller's tile, or from there.
+std::optional<Strided> as_strided(const Nest& nest);
+
 /// A nest with the buffer that fills each slot.
 struct Kernel {
   Nest nest;

@@ -26,6 +26,8 @@ MappedFile::MappedFile(const std::filesystem::path& path) : path_(path) {
   // Without MAP_NORESERVE, Linux refuses a writable mapping that is larger than memory.
   void* base = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
   if (base == MAP_FAILED) fail_with_errno(path, "map");
+  // Where the file system can, it then reads into huge pages, from which weights stream much faster.
+  madvise(base, size_, MADV_HUGEPAGE);
   data_ = {static_cast<char*>(base), [size = size_](char* data) { munmap(data, size); }};
 }
 

@@ -21,10 +21,11 @@ double sum_tolerance(std::int64_t depth) {
 constexpr double kInt16Tolerance = 2e-3;
 
 /// Rows, columns and depth: below, at and above the register tiles, slabs, blocks and chunks.
-constexpr std::array<std::array<std::int64_t, 3>, 20> kShapes{{
-    {0, 5, 3},     {5, 0, 3},     {5, 7, 0},    {1, 1, 1},    {2, 15, 7},    {3, 16, 8},     {4, 17, 9},
-    {5, 63, 127},  {6, 64, 128},  {7, 65, 129}, {47, 3, 255}, {48, 8, 256},  {49, 9, 257},   {13, 31, 511},
-    {12, 32, 512}, {11, 33, 513}, {9, 191, 33}, {8, 192, 64}, {97, 193, 40}, {55, 800, 600},
+constexpr std::array<std::array<std::int64_t, 3>, 22> kShapes{{
+    {0, 5, 3},     {5, 0, 3},      {5, 7, 0},     {1, 1, 1},     {2, 15, 7},   {3, 16, 8},
+    {4, 17, 9},    {5, 63, 127},   {6, 64, 128},  {7, 65, 129},  {47, 3, 255}, {48, 8, 256},
+    {49, 9, 257},  {13, 31, 511},  {12, 32, 512}, {11, 33, 513}, {9, 191, 33}, {8, 192, 64},
+    {97, 193, 40}, {55, 800, 600}, {1, 272, 35},  {11, 150, 67},
 }};
 
 struct Layout {
@@ -33,7 +34,7 @@ struct Layout {
 };
 
 void sweep_shapes(const Target& target, DType operands, DType result, double tolerance) {
-  for (const Layout layout : {Layout{false, false}, Layout{true, true}}) {
+  for (const Layout layout : {Layout{false, false}, Layout{true, true}, Layout{false, true}}) {
     Program p(target);
     const Expr m = p.size();
     const Expr n = p.size();
@@ -64,14 +65,20 @@ TEST_P(Products, BF16) { sweep_shapes(target(), BF16, F32, 0); }
 TEST_P(Products, F16) { sweep_shapes(target(), F16, F16, kInt16Tolerance + 2 * unit_roundoff(F16)); }
 
 TEST_P(Products, FewRowsStreamTheirWeights) {
-  for (const auto& [rows, dtype] : {std::pair{1, F16}, {3, BF16}, {4, F8E4M3FNUZ}, {4, F8E4M3FN}, {8, F32}}) {
+  for (const auto& [rows, left_type, dtype] : {std::tuple{1, F32, F16},
+                                               {3, F32, BF16},
+                                               {4, F32, F8E4M3FNUZ},
+                                               {4, F32, F8E4M3FN},
+                                               {4, BF16, F8E4M3FNUZ},
+                                               {7, F8E4M3FN, F8E4M3FN},
+                                               {8, F32, F32}}) {
     Program p(target());
     const Expr k = p.size();
-    const Array x = p.input(F32, {rows, k});
+    const Array x = p.input(left_type, {rows, k});
     p.result(contract(x, p.input(dtype, {p.size(), k}), F32));
     for (const auto& [columns, depth] :
          {std::pair{0, 4}, {3, 0}, {1, 1}, {15, 31}, {16, 32}, {17, 65}, {70, 1024}, {33, 4129}}) {
-      const Tensor left = random_tensor(F32, {rows, depth}, 1);
+      const Tensor left = random_tensor(left_type, {rows, depth}, 1);
       const Tensor weights = random_tensor(dtype, {columns, depth}, 2);
       ASSERT_TRUE(p.agrees({left, weights}, sum_tolerance(depth)));
       if (weights.size() == 0) continue;

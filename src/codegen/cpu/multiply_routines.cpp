@@ -9,6 +9,7 @@ namespace tidemill::codegen {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr int kLineWords = 16;
 
 class MicroKernel {
  public:
@@ -17,97 +18,145 @@ class MicroKernel {
 
   std::string emit() {
     const Value squared_steps = arithmetic_ == Arithmetic::Int16 ? square_left_steps() : Value{};
+    for (int row = 0; is_exact() && row < rows_; ++row) prefetch(row_start(kTileRows + row));
     const Value columns = argument(offsetof(MultiplyArguments, columns));
     const int width = target_.tile_columns();
     f_.loop(0, (columns + (width - 1)) / width, 1, [&](const Value& index) {
-      const Value first = index * width;
-      const Value panel = element_address(panels_, Scalar::F32, index * panel_stride_);
-      const Value tile = element_address(sums_, Scalar::F32, first);
-      const auto fill_tile = [&](int vectors) {
-        if (arithmetic_ == Arithmetic::Int16) return multiply_blocks(panel, tile, vectors);
-        const std::vector<Variable> sums = multiply(panel, f_.constant(Scalar::I64, 0), words_, vectors);
-        add_to_tile(tile, accumulates_, [&](int i, const std::optional<Value>& before) {
-          return before ? *before + sums[i].get() : sums[i].get();
-        });
-      };
-      if (rows_ == kTileRows) {
-        f_.when(
-            columns - first > width / 2, [&] { fill_tile(target_.tile_vectors); },
-            [&] { fill_tile(target_.tile_vectors / 2); });
-      } else {
-        fill_tile(target_.tile_vectors);
-      }
-      if (arithmetic_ == Arithmetic::Int16) predict_errors(panel, squared_steps, index);
+      const Value left_over = columns - index * width;
+      const Tile whole{element_address(panels_, Scalar::F32, index * panel_stride_),
+                       element_address(sums_, Scalar::F32, index * width), target_.tile_vectors};
+      f_.when(
+          left_over > width - (is_exact() ? 1 : target_.lanes), [&] { fill(whole); },
+          [&] { fill_part(whole, left_over, target_.tile_vectors - (is_exact() ? 0 : 1)); });
+      if (arithmetic_ == Arithmetic::Int16) predict_errors(whole.panel, squared_steps, index);
     });
     return f_.finish();
   }
 
  private:
+  struct Tile {
+    Value panel;
+    Value sums;
+    int vectors;
+    /// The lanes of the last vector that exist.
+    std::optional<Value> edge;
+  };
+
+  /// Operands in f32 may be a caller's own matrices, with nothing to spare around them.
+  bool is_exact() const { return arithmetic_ == Arithmetic::F32; }
+
   Value argument(std::size_t offset, Scalar type = Scalar::I64) const {
     return field(arguments_, offset, type);
   }
-  Value row_start(int row) const {
-    return element_address(strip_, Scalar::F32, (words_ + tail_words(target_)) * row);
-  }
+  Value row_start(int row) const { return element_address(strip_, Scalar::F32, row_stride_ * row); }
   Value left_step(int row, const Value& block) const {
-    return load(Scalar::F32, row_start(row), words_ + block);
+    return load(Scalar::F32, row_start(row), padded_words_ + block);
   }
 
-  /// The register tile: row by row, Target::tile_vectors in each. Those after the first `vectors` stay zero.
-  std::vector<Variable> multiply(const Value& panel, const Value& begin, const Value& end, int vectors) {
+  /// Pinned, an address keeps a register, and is not worked out again from the strides inside the loop.
+  Value pin(const Value& address) const {
+    return target_.int16_dot == Target::PairDot::Native ? pinned(address) : address;
+  }
+
+  void fill_part(Tile tile, const Value& columns, int vectors) {
+    const Value in_last = columns - (vectors - 1) * target_.lanes;
+    const auto fill_these = [&] {
+      tile.vectors = vectors;
+      if (is_exact()) tile.edge = first_lanes(in_last, target_.lanes);
+      fill(tile);
+    };
+    if (vectors == 1) return fill_these();
+    f_.when(in_last > 0, fill_these, [&] { fill_part(tile, columns, vectors - 1); });
+  }
+
+  void fill(const Tile& tile) {
+    if (arithmetic_ == Arithmetic::Int16) return multiply_blocks(tile);
+    for_rows_of_sums(tile, [&](int, const Value& sums) {
+      for (int at = 0; at < tile.vectors * target_.lanes; at += kLineWords)
+        prefetch(element_address(sums, Scalar::F32, at));
+    });
+    const std::vector<Variable> sums = multiply(tile, f_.constant(Scalar::I64, 0), words_);
+    add_to_tile(tile, accumulates_, [&](int i, const std::optional<Value>& before) {
+      return before ? *before + sums[i].get() : sums[i].get();
+    });
+  }
+
+  /// The register tile: row by row, Target::tile_vectors in each. Those past the tile's own stay zero.
+  std::vector<Variable> multiply(const Tile& tile, const Value& begin, const Value& end) {
     const Type words{Scalar::I32, target_.lanes};
     const Value zero = f_.constant(arithmetic_ == Arithmetic::Int16 ? words : words.with(Scalar::F32), 0);
     std::vector<Variable> sums;
     std::vector<Value> rows;
     for (int row = 0; row < rows_; ++row) {
-      // Pinned, each row keeps a register, and is not worked out again from the stride inside the loop.
-      rows.push_back(target_.int16_dot == Target::PairDot::Native ? pinned(row_start(row)) : row_start(row));
+      rows.push_back(pin(row_start(row)));
       for (int i = 0; i < target_.tile_vectors; ++i) sums.emplace_back(zero);
     }
-    constexpr int kUnroll = 4;
-    f_.loop(begin, end, kUnroll, [&](const Value& first) {
-      prefetch(upcoming_.get());
-      upcoming_.set(element_address(upcoming_.get(), Scalar::I8, 64));
-      for (int u = 0; u < kUnroll; ++u) {
-        std::vector<Value> right;
-        right.reserve(vectors);
-        for (int i = 0; i < vectors; ++i)
-          right.push_back(load(words, panel, (first + u) * target_.tile_columns() + i * target_.lanes));
-        for (int row = 0; row < rows_; ++row) {
-          const Value left = broadcast(load(Scalar::I32, rows[row], first + u), target_.lanes);
-          for (int i = 0; i < vectors; ++i) {
-            const Variable& sum = sums[row * target_.tile_vectors + i];
-            sum.set(multiply_add(arithmetic_, target_, left, right[i], sum.get()));
-          }
+    const Variable next(element_address(tile.panel, Scalar::F32, begin * word_stride_));
+    const auto take = [&](const Value& word) {
+      const Value line = is_exact() ? pin(next.get()) : next.get();
+      next.set(element_address(line, Scalar::F32, word_stride_));
+      std::vector<Value> right;
+      for (int i = 0; i < tile.vectors; ++i) {
+        const bool masks = target_.has_masks && i == tile.vectors - 1;
+        right.push_back(load_lanes(words, line, i * target_.lanes, masks ? tile.edge : std::nullopt));
+      }
+      for (int row = 0; row < rows_; ++row) {
+        const Value left = broadcast(load(Scalar::I32, rows[row], word), target_.lanes);
+        for (int i = 0; i < tile.vectors; ++i) {
+          const Variable& sum = sums[row * target_.tile_vectors + i];
+          sum.set(multiply_add(arithmetic_, target_, left, right[i], sum.get()));
         }
       }
+    };
+    if (tile.edge || tile.vectors < target_.tile_vectors) {
+      f_.loop(begin, end, 1, take);
+      return sums;
+    }
+    constexpr int kUnroll = 4;
+    const Value unrolled = is_exact() ? end & -kUnroll : end;
+    f_.loop(begin, unrolled, kUnroll, [&](const Value& first) {
+      prefetch(upcoming_.get());
+      upcoming_.set(element_address(upcoming_.get(), Scalar::F32, kLineWords));
+      for (int u = 0; u < kUnroll; ++u) take(first + u);
     });
+    if (is_exact()) f_.loop(unrolled, end, 1, take);
     return sums;
   }
 
-  void add_to_tile(const Value& tile, const Value& accumulates,
+  void for_rows_of_sums(const Tile& tile, const std::function<void(int, const Value&)>& body) const {
+    Value sums = tile.sums;
+    for (int row = 0; row < rows_; ++row) {
+      body(row, sums = pin(sums));
+      sums = element_address(sums, Scalar::F32, sums_stride_);
+    }
+  }
+
+  void add_to_tile(const Tile& tile, const Value& accumulates,
                    const std::function<Value(int, const std::optional<Value>&)>& updated) {
     const auto write = [&](bool adds) {
-      for (int i = 0; i < rows_ * target_.tile_vectors; ++i) {
-        const Value offset =
-            sums_stride_ * (i / target_.tile_vectors) + i % target_.tile_vectors * target_.lanes;
-        store(
-            updated(i, adds ? std::optional(load({Scalar::F32, target_.lanes}, tile, offset)) : std::nullopt),
-            tile, offset);
-      }
+      for_rows_of_sums(tile, [&](int row, const Value& sums) {
+        for (int i = 0; i < (is_exact() ? tile.vectors : target_.tile_vectors); ++i) {
+          const int offset = i * target_.lanes;
+          const std::optional<Value> edge = i == tile.vectors - 1 ? tile.edge : std::nullopt;
+          std::optional<Value> before;
+          if (adds) before = load_lanes({Scalar::F32, target_.lanes}, sums, offset, edge);
+          store_lanes(updated(row * target_.tile_vectors + i, before), sums, offset, edge);
+        }
+      });
     };
     f_.when(accumulates, [&] { write(true); }, [&] { write(false); });
   }
 
-  void multiply_blocks(const Value& panel, const Value& tile, int vectors) {
+  void multiply_blocks(const Tile& tile) {
     f_.loop(0, blocks_, 1, [&](const Value& block) {
       const Value begin = block * kBlockWords;
-      const std::vector<Variable> sums =
-          multiply(panel, begin, smaller(begin + kBlockWords, words_), vectors);
+      const std::vector<Variable> sums = multiply(tile, begin, smaller(begin + kBlockWords, words_));
       add_to_tile(tile, accumulates_ | (block > 0), [&](int i, const std::optional<Value>& before) {
+        const int vector = i % target_.tile_vectors;
+        if (vector >= tile.vectors) return f_.constant({Scalar::F32, target_.lanes}, 0);
         const Value right_steps =
-            load({Scalar::F32, target_.lanes}, panel,
-                 (words_ + block) * target_.tile_columns() + i % target_.tile_vectors * target_.lanes);
+            load({Scalar::F32, target_.lanes}, tile.panel,
+                 (padded_words_ + block) * target_.tile_columns() + vector * target_.lanes);
         const Value scaled = convert("sitofp", sums[i].get(), Scalar::F32) * right_steps;
         const Value step = left_step(i / target_.tile_vectors, block);
         return before ? fma(scaled, step, *before) : scaled * step;
@@ -131,7 +180,7 @@ class MicroKernel {
     const Type type{Scalar::F64, kErrorLanes};
     const Value errors = argument(offsetof(MultiplyArguments, errors), Scalar::Pointer);
     const Value right_squares =
-        element_address(panel, Scalar::F32, (words_ + kChunkBlocks) * target_.tile_columns());
+        element_address(panel, Scalar::F32, (padded_words_ + kChunkBlocks) * target_.tile_columns());
     const Variable total(f_.constant(type, 0));
     f_.when(accumulates_, [&] { total.set(load(type, errors, index * kErrorLanes)); });
     f_.loop(0, blocks_, 1, [&](const Value& block) {
@@ -146,13 +195,17 @@ class MicroKernel {
   const Target& target_;
   Function f_;
   Value arguments_ = f_.parameter(Scalar::Pointer);
-  Value strip_ = argument(offsetof(MultiplyArguments, strip), Scalar::Pointer);
-  Value panels_ = argument(offsetof(MultiplyArguments, panels), Scalar::Pointer);
-  Value panel_stride_ = argument(offsetof(MultiplyArguments, panel_stride));
+  Value strip_ = argument(offsetof(MultiplyArguments, strip.start), Scalar::Pointer);
+  Value row_stride_ = argument(offsetof(MultiplyArguments, strip.stride));
+  Value padded_words_ = row_stride_ - tail_words(target_);
+  Value panels_ = argument(offsetof(MultiplyArguments, panels.start), Scalar::Pointer);
+  Value panel_stride_ = argument(offsetof(MultiplyArguments, panels.stride));
+  Value word_stride_ = is_exact() ? argument(offsetof(MultiplyArguments, panels.word_stride))
+                                  : f_.constant(Scalar::I64, target_.tile_columns());
   Value words_ = argument(offsetof(MultiplyArguments, words));
   Value blocks_ = (words_ + (kBlockWords - 1)) / kBlockWords;
-  Value sums_ = argument(offsetof(MultiplyArguments, sums), Scalar::Pointer);
-  Value sums_stride_ = argument(offsetof(MultiplyArguments, sums_stride));
+  Value sums_ = argument(offsetof(MultiplyArguments, sums.start), Scalar::Pointer);
+  Value sums_stride_ = argument(offsetof(MultiplyArguments, sums.stride));
   Value accumulates_ = unequal(argument(offsetof(MultiplyArguments, accumulates)), 0);
   Variable upcoming_{argument(offsetof(MultiplyArguments, upcoming), Scalar::Pointer)};
 };

@@ -11,21 +11,39 @@ namespace tidemill::codegen {
 Value multiply_add(Arithmetic arithmetic, const Target& target, const Value& a, const Value& b,
                    const Value& sum);
 
-/// One chunk of one strip of packed rows, times a run of panels.
+/// Rows of words.
+struct Rows {
+  float* start = nullptr;
+  std::int64_t stride = 0;
+
+  Rows from(std::int64_t row, std::int64_t column = 0) const {
+    return {start + row * stride + column, stride};
+  }
+};
+
+struct Panels {
+  const float* start;
+  std::int64_t stride;
+  /// From one word of the sum to the next. In 16-bit arithmetic it is always the panel's width.
+  std::int64_t word_stride;
+
+  Panels from(std::int64_t panel) const { return {start + panel * stride, stride, word_stride}; }
+};
+
+/// One chunk of one strip of rows, times a run of panels. In f32 nothing is touched past the words and the
+/// columns, except that without Target::has_masks the panels are read in whole vectors. In 16-bit arithmetic
+/// the operands are packed, and sums are written for whole panels.
 struct MultiplyArguments {
-  const float* strip;
-  const float* panels;
-  /// Sums are written for whole panels all the same.
+  Rows strip;
+  Panels panels;
   std::int64_t columns;
-  std::int64_t panel_stride;
   std::int64_t words;
-  float* sums;
-  std::int64_t sums_stride;
+  Rows sums;
   /// Whether it adds to `sums` and `errors`.
   std::int64_t accumulates;
   /// For Int16: for each panel and row, the sum over blocks and columns of (left step * right step)^2.
   double* errors;
-  /// The start of what the caller reads next. A cache line is prefetched for every four words.
+  /// The start of what the caller reads next. A whole panel prefetches a cache line for every four words.
   const float* upcoming;
 };
 

@@ -98,10 +98,14 @@ std::string emit_nest(const Nest& whole, const Target& target) {
   const auto tile_offset = [&] {
     return f.tile_offset(f.addressing.position(kRow) - f.first_row) + line_start;
   };
-  f.terms.sums = [&] { return load({Scalar::F32, f.addressing.lanes()}, f.tile, tile_offset()); };
+  f.terms.sums = [&] {
+    return load_lanes({Scalar::F32, f.addressing.lanes()}, f.tile, tile_offset(), f.addressing.live());
+  };
+  const std::optional<RowReuse> reuse = lines ? std::nullopt : find_row_reuse(nest);
+  if (reuse) f.terms.reuse_row(*reuse, f.tile);
   const auto emit_point = [&](int lanes) {
     const Value x = f.terms.emit(nest.root);
-    if (!nest.store) return store(broadcast(x, lanes), f.tile, tile_offset());
+    if (!nest.store) return store_lanes(broadcast(x, lanes), f.tile, tile_offset(), f.addressing.live());
     f.terms.prefetch(nest.store->slot, nest.store->dtype, nest.store->offset);
     write(f.addressing, *nest.store, x, nest.terms[nest.root].dtype);
   };
@@ -115,7 +119,7 @@ std::string emit_nest(const Nest& whole, const Target& target) {
   const bool overlaps = may_overlap && (doubles || !whole_vectors);
   if (doubles) widths.insert(widths.begin(), 2 * target.lanes);
   if (whole_vectors && overlaps) widths.pop_back();
-  if (lines && target.lanes > 4) widths.insert(widths.end() - 1, 4);
+  if (lines && target.lanes > 4 && !target.has_masks) widths.insert(widths.end() - 1, 4);
   const auto emit_line = [&](const Value& begin, const Value& end) {
     f.terms.hoist(nest.root, kColumnBit);
     overlaps ? f.terms.cover(column, begin, end, widths, emit_point)

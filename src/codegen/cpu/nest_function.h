@@ -17,7 +17,7 @@ struct Region {
   std::int64_t first_column = 0;
   std::int64_t end_column = 1;
   /// Takes the values of a nest with no store, or gives an epilogue its sums. It starts at the region's
-  /// corner.
+  /// corner. A nest that has a RowReuse needs room for one whole row here.
   float* tile = nullptr;
   std::int64_t tile_stride = 0;
 };

@@ -166,16 +166,31 @@ std::string emit_transpose(const Target& target) {
   const Value columns = f.parameter(Scalar::I64);
   const Value destination = f.parameter(Scalar::Pointer);
   const Value destination_stride = f.parameter(Scalar::I64);
-  f.loop(0, rows, target.lanes, [&](const Value& row) {
-    f.loop(0, columns, target.lanes, [&](const Value& column) {
+  const int lanes = target.lanes;
+  f.loop(0, rows, lanes, [&](const Value& row) {
+    const auto move_square = [&](const Value& column, bool at_edge) {
+      const auto mask = [&](const Value& count) {
+        return at_edge ? std::optional(first_lanes(count, lanes)) : std::nullopt;
+      };
+      const std::optional<Value> read = mask(columns - column);
+      const std::optional<Value> written = mask(rows - row);
       std::vector<Value> square;
-      square.reserve(target.lanes);
-      for (int i = 0; i < target.lanes; ++i)
-        square.push_back(load({Scalar::F32, target.lanes}, source, (row + i) * source_stride + column));
+      for (int i = 0; i < lanes; ++i) {
+        const Value offset = (at_edge ? smaller(row + i, rows - 1) : row + i) * source_stride + column;
+        prefetch(element_address(source, Scalar::F32, offset + source_stride * lanes));
+        square.push_back(load_lanes({Scalar::F32, lanes}, source, offset, read));
+      }
       square = transpose(square);
-      for (int i = 0; i < target.lanes; ++i)
-        store(square[i], destination, (column + i) * destination_stride + row);
-    });
+      for (int i = 0; i < lanes; ++i) {
+        const auto put = [&] {
+          store_lanes(square[i], destination, (column + i) * destination_stride + row, written);
+        };
+        at_edge ? f.when(column + i < columns, put) : put();
+      }
+    };
+    const Value whole = select(row + lanes <= rows, columns & -lanes, 0);
+    f.loop(0, whole, lanes, [&](const Value& column) { move_square(column, false); });
+    f.loop(whole, columns, lanes, [&](const Value& column) { move_square(column, true); });
   });
   return f.finish();
 }

@@ -16,7 +16,6 @@ using PackColumns = void (*)(const float* source, std::int64_t source_stride, st
                              float* packed, float* steps);
 std::string emit_pack_columns(Arithmetic arithmetic, const Target& target);
 
-/// The source's rows and columns are multiples of Target::lanes.
 using Transpose = void (*)(const float* source, std::int64_t source_stride, std::int64_t rows,
                            std::int64_t columns, float* destination, std::int64_t destination_stride);
 std::string emit_transpose(const Target& target);

@@ -10,7 +10,9 @@ namespace tidemill::codegen {
 /// The start of a function that takes buffers, symbols and a Region.
 struct RegionFunction {
   RegionFunction(const schedule::Nest& nest, const Target& target)
-      : terms(function, nest, addressing, target.lanes) {
+      : addressing{function.parameter(Scalar::Pointer), function.parameter(Scalar::Pointer),
+                   target.has_masks},
+        terms(function, nest, addressing, target.lanes) {
     addressing.bind(schedule::kBatch, field(offsetof(Region, batch)));
     // An axis of extent 1 gets no loop to bind it.
     addressing.bind(schedule::kColumn, first_column);
@@ -24,7 +26,7 @@ struct RegionFunction {
   }
 
   Function function;
-  Addressing addressing{function.parameter(Scalar::Pointer), function.parameter(Scalar::Pointer)};
+  Addressing addressing;
   Value region = function.parameter(Scalar::Pointer);
   Value first_row = field(offsetof(Region, first_row));
   Value end_row = field(offsetof(Region, end_row));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "codegen/cpu/nest_function.h"
 
 namespace tidemill::codegen {
@@ -14,18 +12,31 @@ using StreamFunction = void (*)(void* const* buffers, const std::int64_t* symbol
 constexpr int kStreamColumns = 16;
 constexpr int kMostStreamRows = 8;
 
-std::string emit_stream(const schedule::Nest& nest, int rows, const Target& target);
-
-/// E4M3 weights become f32 in two instructions a vector, where the usual way takes five, if their bits are
-/// only shifted into place. That leaves each too small by 2^missing_exponent, which is exact. It also takes
-/// the four bytes of each lane in turn, so in each whole group of `4 * lanes` the tile must hold element
-/// 4i + j at j * lanes + i.
-struct ShiftedFp8 {
-  int lanes;
-  int missing_exponent;
+/// How a stream function widens its weights, and so how it wants the tile. What follows the last whole group
+/// of `4 * lanes` elements of a row stays in order, in f32.
+struct StreamFormat {
+  enum class Kind : std::uint8_t {
+    /// The nest is computed as any other.
+    Plain,
+    /// E4M3 weights become f32 in two instructions a vector, where the usual way takes five, if their bits
+    /// are only shifted into place. That leaves each too small by 2^missing_exponent, which is exact. Each
+    /// group must hold its element 4i + j at j * lanes + i.
+    Shifted,
+    /// fp8 weights become bf16 through a table, for the dot instruction. Each group must start with its
+    /// elements in bf16, element i at place_in_bf16_group(i).
+    LookedUp,
+  };
+  Kind kind = Kind::Plain;
+  int lanes = 0;
+  int missing_exponent = 0;
 };
 
-/// Present if the nest's stream function reads its weights in that way.
-std::optional<ShiftedFp8> shifted_fp8(const schedule::Nest& nest, const Target& target);
+/// Bytes are cheapest to interleave inside each run of 16, so the runs' first halves fill one vector.
+constexpr int place_in_bf16_group(int element) { return (element & 8) * 4 + element / 16 * 8 + element % 8; }
+
+/// `in_bf16` tells that the tile's values are exact in bf16.
+StreamFormat stream_format(const schedule::Nest& nest, bool in_bf16, const Target& target);
+
+std::string emit_stream(const schedule::Nest& nest, int rows, bool in_bf16, const Target& target);
 
 }  // namespace tidemill::codegen

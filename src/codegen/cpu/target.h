@@ -25,6 +25,11 @@ struct Target {
   /// Whether a multiply-add takes no longer on subnormal numbers.
   bool fast_subnormals = false;
 
+  /// Whether loads and stores can skip lanes at little cost.
+  bool has_masks = false;
+  /// Whether one instruction looks up each of 64 bytes in a table of 128.
+  bool looks_up_bytes = false;
+
   int tile_columns() const { return lanes * tile_vectors; }
 };
 

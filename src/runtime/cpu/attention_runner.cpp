@@ -42,8 +42,7 @@ class AttentionRunner : public Runner {
                         static_cast<double>(sizes.keys * (sizes.depth + sizes.width));
     const Grid grid = spread({batch, {queries, kSlabRows, ceil_div(queries, kTallestBlock)}, {1, 1}}, work,
                              call.pool.size(), 0, 8 * kSlabRows);
-    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
-      const Block block = grid.block(task);
+    run_blocks(call.pool, grid, work, [&](const Block& block, int worker) {
       const auto attend = [&](const Engine& engine, std::uint8_t* redo) {
         BlockAttention{engine,
                        softmax_,

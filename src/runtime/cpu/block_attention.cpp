@@ -18,7 +18,7 @@ class Pass {
   Pass(const BlockAttention& attention, std::uint8_t* redo) : a_(attention), redo_(redo) {}
 
   void run() {
-    std::fill_n(sums_, strips_ * kTileRows * sums_stride_, 0.0F);
+    std::fill_n(sums_.start, strips_ * kTileRows * sums_stride_, 0.0F);
     if (guarded_) std::fill_n(errors_, strips_ * panels_ * kErrorLanes, 0.0);
     for (codegen::SoftmaxState& state : std::span(states_, strips_)) {
       state.peaks.fill(-kInfinity);
@@ -59,44 +59,47 @@ class Pass {
     return true;
   }
 
-  void pack_keys(const Chunk& chunk) const {
+  void pack_keys(const Chunk& chunk) {
     for (std::int64_t index = 0; index < chunks_; ++index) {
       engine_.pack_right(a_.k, chunk.depth, engine_.chunk(a_.sizes.depth, index), keys_ + index * key_stride_,
                          scratch_);
     }
-    engine_.pack_right(a_.v, {0, a_.sizes.width}, chunk, values_, scratch_);
+    values_ = engine_.right(a_.v, {0, a_.sizes.width}, chunk, a_.queries.size(), scratch_.values, scratch_);
   }
 
   void attend(std::int64_t strip, Span rows, const Chunk& keys, std::int64_t padded) const {
     // In f32 the scores are laid out as a packed strip already.
-    const std::int64_t stride = engine_.row_stride({keys.depth, padded});
+    const Rows scores{scores_, engine_.row_stride({keys.depth, padded})};
     const std::int64_t key_panels = padded / engine_.panel_columns();
-    float* sums = sums_ + strip * kTileRows * sums_stride_;
+    const Rows sums = sums_.from(strip * kTileRows);
     double* errors = errors_ + strip * panels_ * kErrorLanes;
     std::array<double, kMostPanels * kErrorLanes> score_errors;  // NOLINT: written before it is read.
     for (std::int64_t index = 0; index < chunks_; ++index) {
       const Chunk chunk = engine_.chunk(a_.sizes.depth, index);
-      const float* left = queries_ + index * query_stride_ + strip * kTileRows * engine_.row_stride(chunk);
-      engine_.multiply(rows.size(),
-                       {left, keys_ + index * key_stride_, keys.depth.size(), engine_.panel_stride(chunk),
-                        chunk.words, scores_, stride, index > 0, score_errors.data(), sums});
+      engine_.multiply(
+          rows.size(),
+          {queries(strip, index), engine_.panels_at(keys_ + index * key_stride_, chunk), keys.depth.size(),
+           engine_.words_in(chunk.depth), scores, index > 0, score_errors.data(), sums.start});
     }
-    if (guarded_ && engine_.judge(scores_, stride, rows.size(), key_panels, score_errors.data(), failed_)) {
+    if (guarded_ && engine_.judge(scores, rows.size(), key_panels, score_errors.data(), failed_)) {
       redo_[strip] = 1;
       return;
     }
-    const codegen::SoftmaxArguments arguments{scores_,      stride,          a_.mask ? mask_ : nullptr,
+    const codegen::SoftmaxArguments arguments{scores.start, scores.stride,   a_.mask ? mask_ : nullptr,
                                               kKeyBlock,    rows.size(),     keys.depth.size(),
-                                              padded,       states_ + strip, sums,
+                                              padded,       states_ + strip, sums.start,
                                               sums_stride_, errors,          guarded_ ? panels_ : 0,
                                               a_.scale};
     a_.softmax(&arguments);
-    if (guarded_) engine_.pack_rows(scores_, stride, rows.size(), keys, weights_);
-    const float* next_queries =
-        queries_ + (strip + 1) * kTileRows * engine_.row_stride(engine_.chunk(a_.sizes.depth, 0));
+    if (guarded_) engine_.pack_rows(scores, rows.size(), keys, weights_);
     engine_.multiply(rows.size(),
-                     {guarded_ ? weights_ : scores_, values_, a_.sizes.width, engine_.panel_stride(keys),
-                      keys.words, sums, sums_stride_, true, errors, next_queries});
+                     {guarded_ ? Rows{weights_, engine_.row_stride(keys)} : scores, values_, a_.sizes.width,
+                      engine_.words_in(keys.depth), sums, true, errors, queries(strip + 1, 0).start});
+  }
+
+  Rows queries(std::int64_t strip, std::int64_t index) const {
+    const std::int64_t stride = engine_.row_stride(engine_.chunk(a_.sizes.depth, index));
+    return Rows{queries_ + index * query_stride_, stride}.from(strip * kTileRows);
   }
 
   void rescale(float* row, float factor) const {
@@ -108,21 +111,21 @@ class Pass {
   }
 
   void finish(std::int64_t strip, Span rows) const {
-    float* sums = sums_ + strip * kTileRows * sums_stride_;
-    if (guarded_ && engine_.judge(sums, sums_stride_, rows.size(), panels_,
-                                  errors_ + strip * panels_ * kErrorLanes, failed_)) {
+    const Rows sums = sums_.from(strip * kTileRows);
+    if (guarded_ &&
+        engine_.judge(sums, rows.size(), panels_, errors_ + strip * panels_ * kErrorLanes, failed_)) {
       redo_[strip] = 1;
       return;
     }
     for (std::int64_t row = 0; row < rows.size(); ++row) {
       const float total = states_[strip].totals[row];
       if (total != 0) {
-        rescale(sums + row * sums_stride_, 1 / total);
+        rescale(sums.from(row).start, 1 / total);
       } else {
-        std::fill_n(sums + row * sums_stride_, a_.sizes.width, a_.sizes.keys == 0 ? 0 : a_.masked_row);
+        std::fill_n(sums.from(row).start, a_.sizes.width, a_.sizes.keys == 0 ? 0 : a_.masked_row);
       }
     }
-    a_.epilogue({a_.q.batch, rows.begin, rows.end, 0, a_.sizes.width, sums, sums_stride_});
+    a_.epilogue({a_.q.batch, rows.begin, rows.end, 0, a_.sizes.width, sums.start, sums.stride});
   }
 
   const BlockAttention& a_;
@@ -139,8 +142,8 @@ class Pass {
   const std::int64_t strip_words_ = kTileRows * engine_.row_stride({{}, kKeyBlock});
   float* queries_ = scratch_.left.get<float>(chunks_ * query_stride_);
   float* keys_ = scratch_.right.get<float>(chunks_ * key_stride_);
-  float* values_ = scratch_.values.get<float>(engine_.right_chunk_stride(kKeyBlock, a_.sizes.width));
-  float* sums_ = scratch_.sums.get<float>(strips_ * kTileRows * sums_stride_);
+  Panels values_{};
+  const Rows sums_{scratch_.sums.get<float>(strips_ * kTileRows * sums_stride_), sums_stride_};
   double* errors_ = scratch_.errors.get<double>(strips_ * panels_ * kErrorLanes);
   codegen::SoftmaxState* states_ = scratch_.softmax.get<codegen::SoftmaxState>(strips_);
   float* scores_ = scratch_.scores.get<float>(strip_words_);

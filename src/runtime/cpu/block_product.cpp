@@ -33,13 +33,12 @@ class Pass {
   Failures run() && {
     for (std::int64_t index = 0; index < chunks_; ++index) {
       const Chunk chunk = engine_.chunk(p_.depth, index);
-      const float* right = right_chunk(chunk, index);
+      const Panels right = right_chunk(chunk, index);
       for_pieces(p_.block.rows, kSlabRows, [&](Span slab) {
         if (!is_wanted(slab)) return;
-        const float* left = left_slab(slab, chunk, index);
+        const Rows left = left_slab(slab, chunk, index);
         for_pieces(slab, kTileRows, [&](Span rows) {
-          multiply_strip(rows, chunk, index, left + (rows.begin - slab.begin) * engine_.row_stride(chunk),
-                         right);
+          multiply_strip(rows, chunk, index, left.from(rows.begin - slab.begin), right);
         });
       });
     }
@@ -59,61 +58,60 @@ class Pass {
                                  only_ + (strip_of(slab.end - 1) + 1) * panels_, std::identity());
   }
 
-  const float* packed_right(std::int64_t index) const {
+  float* packed_right(std::int64_t index) const {
     const std::int64_t first_panel = (p_.block.columns.begin - p_.packed_b.first) / width_;
     return p_.packed_b.words + index * p_.packed_b.chunk_stride +
            first_panel * engine_.panel_stride(engine_.chunk(p_.depth, index));
   }
 
-  const float* right_chunk(const Chunk& chunk, std::int64_t index) const {
-    if (p_.packed_b.words) return packed_right(index);
+  Panels right_chunk(const Chunk& chunk, std::int64_t index) const {
+    if (p_.packed_b.words) return engine_.panels_at(packed_right(index), chunk);
+    if (!only_)
+      return engine_.right(p_.b, p_.block.columns, chunk, p_.block.rows.size(), p_.scratch.right, p_.scratch);
     auto* packed = p_.scratch.right.get<float>(panels_ * engine_.panel_stride(chunk));
     for_runs(wanted_panels_, panels_, [&](Span panels) {
       engine_.pack_right(p_.b, columns_of(panels), chunk, packed + panels.begin * engine_.panel_stride(chunk),
                          p_.scratch);
     });
-    return packed;
+    return engine_.panels_at(packed, chunk);
   }
 
-  const float* left_slab(Span slab, const Chunk& chunk, std::int64_t index) const {
+  Rows left_slab(Span slab, const Chunk& chunk, std::int64_t index) const {
     const Packed& whole = p_.packed_a;
+    const std::int64_t stride = engine_.row_stride(chunk);
     if (whole.words)
-      return whole.words + index * whole.chunk_stride +
-             (slab.begin - whole.first) * engine_.row_stride(chunk);
-    auto* packed = p_.scratch.left.get<float>(kSlabRows * engine_.row_stride(chunk));
-    engine_.pack_left(p_.a, slab, chunk, packed, p_.scratch);
-    return packed;
+      return Rows{whole.words + index * whole.chunk_stride, stride}.from(slab.begin - whole.first);
+    return engine_.left(p_.a, slab, chunk, p_.scratch.left.get<float>(kSlabRows * stride), p_.scratch);
   }
 
   /// The last strips of a chunk fetch the next chunk of kept weights; the others fetch the strips after them.
-  const float* upcoming(std::int64_t strip, const Chunk& chunk, std::int64_t index, const float* left) const {
+  const float* upcoming(std::int64_t strip, const Chunk& chunk, std::int64_t index, Rows left) const {
     const std::int64_t fetched_by_a_strip = panels_ * chunk.words * 4;
     const std::int64_t ahead = (strips_ - 1 - strip) * fetched_by_a_strip;
     if (p_.packed_b.words && index + 1 < chunks_ && ahead < panels_ * engine_.panel_stride(chunk))
       return packed_right(index + 1) + ahead;
-    return left + kTileRows * engine_.row_stride(chunk);
+    // Rows that lie far apart are left to the processor's own prefetcher.
+    return left.stride <= engine_.row_stride(chunk) ? left.from(kTileRows).start : sums_.start;
   }
 
-  void multiply_strip(Span rows, const Chunk& chunk, std::int64_t index, const float* left,
-                      const float* right) {
+  void multiply_strip(Span rows, const Chunk& chunk, std::int64_t index, Rows left, const Panels& right) {
     const std::int64_t strip = strip_of(rows.begin);
     const std::int64_t place = kept_strips_ == 1 ? 0 : strip;
-    float* sums = sums_ + place * kTileRows * stride_;
+    const Rows sums = sums_.from(place * kTileRows);
     double* errors = errors_ ? errors_ + place * panels_ * kErrorLanes : nullptr;
-    const std::int64_t panel_stride = engine_.panel_stride(chunk);
     for_runs(only_ ? only_ + strip * panels_ : nullptr, panels_, [&](Span panels) {
-      float* tile = sums + panels.begin * width_;
+      const Rows tile = sums.from(0, panels.begin * width_);
       const Span columns = columns_of(panels);
       engine_.multiply(rows.size(),
-                       {left, right + panels.begin * panel_stride, columns.size(), panel_stride, chunk.words,
-                        tile, stride_, index > 0, errors, upcoming(strip, chunk, index, left)});
-      if (index + 1 < chunks_) return;
+                       {left, right.from(panels.begin), columns.size(), engine_.words_in(chunk.depth), tile,
+                        index > 0, errors, upcoming(strip, chunk, index, left)});
+      if (index + 1 < chunks_ || sums_in_place_) return;
       std::uint8_t* failed = errors ? failures_.tiles + strip * panels_ : nullptr;
-      if (errors && engine_.judge(sums, stride_, rows.size(), panels_, errors, failed))
+      if (errors && engine_.judge(sums, rows.size(), panels_, errors, failed))
         failures_.count += std::count(failed, failed + panels_, 1);
-
       if (p_.epilogue)
-        (*p_.epilogue)({p_.block.batch, rows.begin, rows.end, columns.begin, columns.end, tile, stride_});
+        (*p_.epilogue)(
+            {p_.block.batch, rows.begin, rows.end, columns.begin, columns.end, tile.start, tile.stride});
     });
   }
 
@@ -125,9 +123,13 @@ class Pass {
   const std::int64_t stride_ = panels_ * width_;
   const std::int64_t strips_ = ceil_div(p_.block.rows.size(), kTileRows);
   const std::int64_t chunks_ = engine_.chunk_count(p_.depth);
+  const bool sums_in_place_ =
+      engine_.arithmetic() == Arithmetic::F32 && p_.epilogue && p_.epilogue->is_plain();
   /// With one chunk a strip is done at once, and the next takes its place.
-  const std::int64_t kept_strips_ = chunks_ == 1 ? 1 : strips_;
-  float* sums_ = p_.scratch.sums.get<float>(kept_strips_ * kTileRows * stride_);
+  const std::int64_t kept_strips_ = chunks_ == 1 && !sums_in_place_ ? 1 : strips_;
+  const Rows sums_ =
+      sums_in_place_ ? p_.epilogue->in_place(p_.block.batch).from(p_.block.rows.begin, p_.block.columns.begin)
+                     : Rows{p_.scratch.sums.get<float>(kept_strips_ * kTileRows * stride_), stride_};
   double* errors_ = nullptr;
   std::uint8_t* wanted_panels_ = nullptr;
   Failures failures_;

@@ -9,25 +9,26 @@ void* const* CodeLibrary::request(std::function<std::string()> emit) {
   return &functions_.back().address;
 }
 
-void* const* CodeLibrary::request(const schedule::Nest& nest, int stream_rows) {
+void* const* CodeLibrary::request(const schedule::Nest& nest, int variant,
+                                  std::function<std::string()> emit) {
   const std::uint64_t hash = nest.hash();
   for (auto [it, end] = nests_.equal_range(hash); it != end; ++it) {
-    if (it->second.stream_rows == stream_rows && *it->second.nest == nest) return it->second.address;
+    if (it->second.variant == variant && *it->second.nest == nest) return it->second.address;
   }
-  void* const* address = request([&nest, stream_rows, this] {
-    return stream_rows == 0 ? codegen::emit_nest(nest, target_)
-                            : codegen::emit_stream(nest, stream_rows, target_);
-  });
-  nests_.emplace(hash, NestEntry{&nest, stream_rows, address});
+  void* const* address = request(std::move(emit));
+  nests_.emplace(hash, NestEntry{&nest, variant, address});
   return address;
 }
 
 Code<codegen::NestFunction> CodeLibrary::nest(const schedule::Nest& nest) {
-  return Code<codegen::NestFunction>(request(nest, 0));
+  return Code<codegen::NestFunction>(
+      request(nest, 0, [&nest, this] { return codegen::emit_nest(nest, target_); }));
 }
 
-Code<codegen::StreamFunction> CodeLibrary::stream(const schedule::Nest& nest, int rows) {
-  return Code<codegen::StreamFunction>(request(nest, rows));
+Code<codegen::StreamFunction> CodeLibrary::stream(const schedule::Nest& nest, int rows, bool in_bf16) {
+  return Code<codegen::StreamFunction>(request(nest, in_bf16 ? -rows : rows, [&nest, rows, in_bf16, this] {
+    return codegen::emit_stream(nest, rows, in_bf16, target_);
+  }));
 }
 
 void CodeLibrary::build(ThreadPool& pool, const KernelCache& cache) {

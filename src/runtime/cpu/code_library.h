@@ -38,7 +38,7 @@ class CodeLibrary {
 
   /// The nest must outlive build().
   Code<codegen::NestFunction> nest(const schedule::Nest& nest);
-  Code<codegen::StreamFunction> stream(const schedule::Nest& nest, int rows);
+  Code<codegen::StreamFunction> stream(const schedule::Nest& nest, int rows, bool in_bf16);
 
   /// The function that `emit(arguments..., target)` writes.
   template <class Pointer, class... Arguments>
@@ -60,12 +60,13 @@ class CodeLibrary {
   };
   struct NestEntry {
     const schedule::Nest* nest;
-    int stream_rows;
+    /// Tells apart the functions that are made from one nest.
+    int variant;
     void* const* address;
   };
 
   void* const* request(std::function<std::string()> emit);
-  void* const* request(const schedule::Nest& nest, int stream_rows);
+  void* const* request(const schedule::Nest& nest, int variant, std::function<std::string()> emit);
 
   codegen::Target target_;
   std::deque<Function> functions_;

@@ -1,3 +1,4 @@
+#include "codegen/row_reuse.h"
 #include "runtime/cpu/partition.h"
 #include "runtime/cpu/runner.h"
 
@@ -7,7 +8,7 @@ namespace {
 class LoopRunner : public Runner {
  public:
   LoopRunner(const schedule::LoopStep& step, CodeLibrary& library)
-      : step_(step), kernel_(step.kernel, library) {}
+      : step_(step), kernel_(step.kernel, library), reuses_row_(codegen::find_row_reuse(step.kernel.nest)) {}
 
   void run(const Call& call) override {
     const std::int64_t rows = call.size(step_.kernel.nest.rows);
@@ -19,10 +20,11 @@ class LoopRunner : public Runner {
         1, {rows, step_.splits_rows ? 1 : rows}, {columns, step_.splits_columns ? column_unit : columns}};
     const double work = static_cast<double>(rows * columns) * static_cast<double>(call.size(step_.work));
     const Grid grid = spread(whole, work, call.pool.size(), 0);
-    call.pool.run(grid.tasks(), [&](std::int64_t task, int) {
+    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
       const Block block = grid.block(task);
+      float* row = reuses_row_ ? call.scratch[worker].rows.get<float>(columns) : nullptr;
       if (!step_.transposes)
-        return kernel_({0, block.rows.begin, block.rows.end, block.columns.begin, block.columns.end});
+        return kernel_({0, block.rows.begin, block.rows.end, block.columns.begin, block.columns.end, row});
       for_pieces(block.rows, codegen::kLoopAlignment, [&](Span some_rows) {
         for_pieces(block.columns, codegen::kLoopAlignment, [&](Span some_columns) {
           kernel_({0, some_rows.begin, some_rows.end, some_columns.begin, some_columns.end});
@@ -34,6 +36,7 @@ class LoopRunner : public Runner {
  private:
   const schedule::LoopStep& step_;
   BoundNest kernel_;
+  bool reuses_row_;
 };
 
 }  // namespace

@@ -3,8 +3,6 @@
 namespace tidemill::runtime {
 
 Grid spread(Grid grid, double work, int threads, double aspect, std::int64_t least_area) {
-  // Some ten microseconds, against the one that waking the pool takes.
-  constexpr double kLeastWork = 1 << 18;
   // Spare tasks even out cores that run at different speeds. A product pays for each with more packing.
   const int tasks_for_each_thread = aspect == 0 ? 16 : 6;
   if (threads == 1) return grid;

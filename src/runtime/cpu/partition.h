@@ -48,10 +48,14 @@ struct Grid {
 
   std::int64_t tasks() const { return batch * rows.parts * columns.parts; }
   Block block(std::int64_t task) const {
+    if (rows.parts == 1 && columns.parts == 1) return {task, {0, rows.extent}, {0, columns.extent}};
     const std::int64_t line = task / columns.parts;
     return {line / rows.parts, rows.part(line % rows.parts), columns.part(task % columns.parts)};
   }
 };
+
+/// Some ten microseconds, against the one that waking the pool takes.
+constexpr double kLeastWork = 1 << 18;
 
 /// Cuts a grid further, until the threads have several tasks each or a task's share of `work`, in
 /// instructions on single numbers, is too small to hand out. Blocks tend to have `aspect` rows for each

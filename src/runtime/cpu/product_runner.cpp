@@ -59,14 +59,14 @@ class ProductRunner : public Runner {
     a_.fetch.bind(call);
     b_.fetch.bind(call);
     epilogue_.bind(call);
-    const Engine& engine = keeps_failing(call) ? plain_ : fast_;
+    const Engine& engine = skims(call) ? skimming_ : keeps_failing(call) ? plain_ : fast_;
     if (call.repacks && &engine == &fast_) keep_weights(call);
 
     // Each task packs what it reads, unless several would pack the same rows of a large matrix.
     const Grid grid = partition(call, engine, batch, rows_);
     constexpr double kWorthSharing = 1 << 22;
-    const bool shares = !kept(a_, engine).words && grid.columns.parts > (engine.is_guarded() ? 1 : 2) &&
-                        work(rows_) > kWorthSharing;
+    const bool shares = !kept(a_, engine).words && !engine.reads_left_in_place(a_.source(0)) &&
+                        grid.columns.parts > (engine.is_guarded() ? 1 : 2) && work(rows_) > kWorthSharing;
     if (!shares) return multiply(call, engine, grid, 0, 0, kept(a_, engine));
     constexpr std::int64_t kMostSharedWords = 40 << 20;
     const std::int64_t slab_words = engine.chunk_count(depth_) * engine.left_chunk_stride(depth_, kSlabRows);
@@ -91,8 +91,15 @@ class ProductRunner : public Runner {
            (step.a.is_constant || is_long(step.columns));
   }
 
+  /// A few rows times a wide matrix go at the speed of reading it, which a copy would halve.
+  bool skims(const Call& call) const {
+    return rows_ <= 2 * kTileRows && !(call.repacks && keeps(b_)) && columns_ > 2 * fast_.panel_columns() &&
+           fast_.can_read_right_in_place(b_.source(0), columns_);
+  }
+
   double work(std::int64_t rows) const {
-    return static_cast<double>(rows * columns_) * static_cast<double>(depth_ + 8) / 2;
+    // Reading the right operand costs as much as a few more rows.
+    return static_cast<double>((rows + 4) * round_up(columns_, 16)) * static_cast<double>(depth_ + 8) / 2;
   }
 
   /// Past a few thousand uses of each element, packing it again costs nothing that shows.
@@ -185,17 +192,19 @@ class ProductRunner : public Runner {
 
   void multiply(const Call& call, const Engine& engine, const Grid& grid, std::int64_t first_matrix,
                 std::int64_t first_row, Packed left) const {
-    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
-      Block block = grid.block(task);
-      block.batch += first_matrix;
-      block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
-      const Source a = a_.source(block.batch);
-      const Source b = b_.source(block.batch);
-      Scratch& scratch = call.scratch[worker];
-      const Failures failures =
-          BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine)}.run();
-      if (failures.count > 0) BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
-    });
+    run_blocks(
+        call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch),
+        [&](Block block, int worker) {
+          block.batch += first_matrix;
+          block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
+          const Source a = a_.source(block.batch);
+          const Source b = b_.source(block.batch);
+          Scratch& scratch = call.scratch[worker];
+          const Failures failures =
+              BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine)}.run();
+          if (failures.count > 0)
+            BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
+        });
   }
 
   const schedule::ProductStep& step_;
@@ -204,6 +213,7 @@ class ProductRunner : public Runner {
   BoundNest epilogue_;
   Engine plain_;
   Engine fast_;
+  Engine skimming_ = plain_.skimming();
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t depth_ = 0;

@@ -4,7 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "codegen/cpu/multiply_routines.h"
 #include "runtime/cpu/code_library.h"
+#include "runtime/cpu/partition.h"
 #include "runtime/reused_memory.h"
 #include "schedule/schedule.h"
 
@@ -49,6 +51,9 @@ class BoundKernel {
     code_(addresses_.data(), symbols_, &region, more...);
   }
 
+ protected:
+  void* address(int slot) const { return addresses_[slot]; }
+
  private:
   const schedule::Kernel* kernel_;
   Code<Pointer> code_;
@@ -56,10 +61,39 @@ class BoundKernel {
   const std::int64_t* symbols_ = nullptr;
 };
 
-struct BoundNest : BoundKernel<codegen::NestFunction> {
+class BoundNest : public BoundKernel<codegen::NestFunction> {
+ public:
   BoundNest(const schedule::Kernel& kernel, CodeLibrary& library)
-      : BoundKernel(kernel, library.nest(kernel.nest)) {}
+      : BoundKernel(kernel, library.nest(kernel.nest)), strided_(schedule::as_strided(kernel.nest)) {}
+
+  void bind(const Call& call) {
+    BoundKernel::bind(call);
+    if (!strided_) return;
+    first_ = {static_cast<float*>(address(strided_->slot)) + call.size(strided_->start),
+              call.size(strided_->row_stride)};
+    batch_stride_ = call.size(strided_->batch_stride);
+  }
+
+  /// Whether the nest only moves an f32 matrix, which can then be used where it lies.
+  bool is_plain() const { return strided_.has_value(); }
+  codegen::Rows in_place(std::int64_t batch) const { return first_.from(0, batch * batch_stride_); }
+
+ private:
+  std::optional<schedule::Strided> strided_;
+  codegen::Rows first_;
+  std::int64_t batch_stride_ = 0;
 };
+
+/// Calls `body(block, worker)` for each block. Where they are tiny shares of `work`, a task takes several.
+template <class Body>
+void run_blocks(ThreadPool& pool, const Grid& grid, double work, const Body& body) {
+  const auto worthwhile = static_cast<std::int64_t>(std::min(work / kLeastWork, 1e9));
+  const Cut runs{grid.tasks(), 1, std::clamp<std::int64_t>(worthwhile, 1, grid.tasks())};
+  pool.run(runs.parts, [&](std::int64_t run, int worker) {
+    const Span tasks = runs.part(run);
+    for (std::int64_t task = tasks.begin; task < tasks.end; ++task) body(grid.block(task), worker);
+  });
+}
 
 /// Runs one step of a schedule on the processor's cores.
 class Runner {

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "runtime/cpu/partition.h"
 
@@ -10,6 +11,7 @@ namespace tidemill::runtime {
 namespace {
 
 using codegen::kStreamColumns;
+using codegen::StreamFormat;
 
 struct Left {
   float* values;
@@ -19,7 +21,7 @@ struct Left {
 
 /// Reorders a row, and makes it as much larger as the weights are too small, or as near that as it can be
 /// without overflow. Returns what its sums must still be multiplied by.
-float prepare_for_shifted_fp8(std::span<float> row, const codegen::ShiftedFp8& format) {
+float prepare_for_shifted_fp8(std::span<float> row, const StreamFormat& format) {
   constexpr int kBias = 127;
   int exponent = 0;
   for (const float x : row) exponent = std::max(exponent, (std::bit_cast<int>(x) >> 23 & 0xFF) - kBias);
@@ -37,15 +39,27 @@ float prepare_for_shifted_fp8(std::span<float> row, const codegen::ShiftedFp8& f
   return std::ldexp(1.0F, format.missing_exponent - raised);
 }
 
+void prepare_for_bf16(std::span<float> row) {
+  constexpr int kGroup = 64;
+  for (; row.size() >= kGroup; row = row.subspan(kGroup)) {
+    std::array<std::uint16_t, kGroup> group;  // NOLINT: written before it is read.
+    for (int run = 0; run < kGroup; run += 8) {
+      for (int i = 0; i < 8; ++i)
+        group[codegen::place_in_bf16_group(run) + i] = std::bit_cast<std::uint32_t>(row[run + i]) >> 16;
+    }
+    std::memcpy(row.data(), group.data(), sizeof(group));
+  }
+}
+
 class StreamRunner : public Runner {
  public:
   StreamRunner(const schedule::ProductStep& step, CodeLibrary& library)
       : step_(step),
         rows_(step.rows.constant()),
         a_(step.a.kernel, library),
-        b_(step.b.kernel, library.stream(step.b.kernel.nest, static_cast<int>(rows_))),
+        b_(step.b.kernel, library.stream(step.b.kernel.nest, static_cast<int>(rows_), in_bf16())),
         epilogue_(step.epilogue, library),
-        shifted_(codegen::shifted_fp8(step.b.kernel.nest, library.target())) {}
+        format_(codegen::stream_format(step.b.kernel.nest, in_bf16(), library.target())) {}
 
   void run(const Call& call) override {
     const std::int64_t batch = call.size(step_.batch);
@@ -60,9 +74,10 @@ class StreamRunner : public Runner {
     const auto fetch_left = [&](std::int64_t matrix, GrowingBlock& memory) {
       Left left{memory.get<float>(rows_ * stride), stride, {}};
       if (depth > 0) a_({matrix, 0, rows_, 0, depth, left.values, stride});
-      for (std::int64_t row = 0; shifted_ && row < rows_; ++row) {
-        left.corrections[row] =
-            prepare_for_shifted_fp8({left.values + row * stride, static_cast<std::size_t>(depth)}, *shifted_);
+      for (std::int64_t row = 0; row < rows_; ++row) {
+        const std::span values(left.values + row * stride, depth);
+        if (format_.kind == StreamFormat::Kind::LookedUp) prepare_for_bf16(values);
+        if (is_shifted()) left.corrections[row] = prepare_for_shifted_fp8(values, format_);
       }
       return left;
     };
@@ -71,18 +86,20 @@ class StreamRunner : public Runner {
     const double work =
         kWorkForEachWeight * static_cast<double>(batch * columns) * static_cast<double>(depth);
     const Grid grid = spread({batch, {rows_, rows_}, {columns, kStreamColumns}}, work, call.pool.size(), 0);
-    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
-      const Block block = grid.block(task);
+    run_blocks(call.pool, grid, work, [&](const Block& block, int worker) {
       multiply(block, depth, batch == 1 ? shared_left : fetch_left(block.batch, call.scratch[worker].left));
     });
   }
 
  private:
+  bool in_bf16() const { return step_.product_class == schedule::ProductClass::BF16; }
+  bool is_shifted() const { return format_.kind == StreamFormat::Kind::Shifted; }
+
   void multiply(const Block& block, std::int64_t depth, const Left& left) const {
     // A piece of the left operand stays in the first-level cache while a group of columns passes.
-    constexpr std::int64_t kCachedFloats = 4096;
+    const std::int64_t cached = format_.kind == StreamFormat::Kind::LookedUp ? 8192 : 4096;
     const std::int64_t piece =
-        kCachedFloats / static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows_)));
+        cached / static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows_)));
     for_pieces(block.columns, kStreamColumns, [&](Span columns) {
       std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns> sums{};
       for_pieces({0, depth}, piece, [&](Span part) {
@@ -90,7 +107,7 @@ class StreamRunner : public Runner {
             left.stride},
            sums.data());
       });
-      for (std::int64_t i = 0; shifted_ && i < rows_ * kStreamColumns; ++i)
+      for (std::int64_t i = 0; is_shifted() && i < rows_ * kStreamColumns; ++i)
         sums[i] *= left.corrections[i / kStreamColumns];
       epilogue_({block.batch, 0, rows_, columns.begin, columns.end, sums.data(), kStreamColumns});
     });
@@ -101,7 +118,7 @@ class StreamRunner : public Runner {
   BoundNest a_;
   BoundKernel<codegen::StreamFunction> b_;
   BoundNest epilogue_;
-  std::optional<codegen::ShiftedFp8> shifted_;
+  StreamFormat format_;
 };
 
 }  // namespace
