@@ -28,10 +28,16 @@ def run_json(command: list[str | Path], scratch: Path) -> dict[str, float]:
     return parsed
 
 
-def run_peer(peer: str, prepared: Prepared, scratch: Path, threads: int, limit_s: float) -> Measurement:
+def run_peer(
+    peer: str, prepared: Prepared, scratch: Path, threads: int, options: argparse.Namespace
+) -> Measurement:
     request = json.dumps({"peer": peer, "scratch": str(scratch), "threads": threads} | asdict(prepared))
     environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor")}
-    command = [sys.executable, "-m", "bench.peer", request]
+    # zentorch works with one version of PyTorch, so it has an environment of its own.
+    python = options.build / "zentorch/bin/python" if peer == "zentorch" else Path(sys.executable)
+    if not python.exists():
+        return Measurement(prepared.case, peer, note="not installed")
+    command = [str(python), "-m", "bench.peer", request]
     with subprocess.Popen(
         command,
         cwd=ROOT,
@@ -41,10 +47,10 @@ def run_peer(peer: str, prepared: Prepared, scratch: Path, threads: int, limit_s
         start_new_session=True,
     ) as process:
         try:
-            printed = process.communicate(timeout=limit_s)[0]
+            printed = process.communicate(timeout=options.limit)[0]
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
-            return Measurement(prepared.case, peer, note=f"not done in {limit_s:.0f} s")
+            return Measurement(prepared.case, peer, note=f"not done in {options.limit:.0f} s")
     if process.returncode != 0:
         return Measurement(prepared.case, peer, note=f"its process ends with status {process.returncode}")
     return Measurement(**json.loads(printed.splitlines()[-1]))
@@ -68,8 +74,8 @@ def run_workload(workload: Workload, options: argparse.Namespace, scratch: Path)
     threads = int(before["threads"])
     ours.correct, ours.note = judge(workload.case, outputs)
     if "ONNX Runtime" in peers:
-        run_peer("export", prepared, scratch, threads, options.limit)
-    theirs = [run_peer(peer, prepared, scratch, threads, options.limit) for peer in peers]
+        run_peer("export", prepared, scratch, threads, options)
+    theirs = [run_peer(peer, prepared, scratch, threads, options) for peer in peers]
     # Running again after the peers keeps a drift in the machine's speed from favouring either side.
     if peers:
         runs.append(run_json(bench, scratch))
@@ -92,16 +98,23 @@ def main() -> None:
         "--limit", type=float, default=900, help="the seconds that a peer may take for a case"
     )
     parser.add_argument("--chart", type=Path, help="where to write the chart")
+    parser.add_argument(
+        "--record", type=Path, help="a file of measurements, in which the cases that run are replaced"
+    )
     options = parser.parse_args()
 
+    workloads = [workload for workload in WORKLOADS if not options.only or workload.case in options.only]
     measurements: list[Measurement] = []
-    for workload in WORKLOADS:
-        if options.only and workload.case not in options.only:
-            continue
+    if options.record and options.record.exists():
+        recorded = [Measurement(**fields) for fields in json.loads(options.record.read_text())]
+        measurements = [m for m in recorded if all(m.case != workload.label for workload in workloads)]
+    for workload in workloads:
         with tempfile.TemporaryDirectory() as scratch:
             for measurement in run_workload(workload, options, Path(scratch)):
                 print(json.dumps(asdict(measurement)), file=sys.stderr)
                 measurements.append(measurement)
+        if options.record:
+            options.record.write_text(json.dumps([asdict(m) for m in measurements]))
     print(report.tables(measurements))
     if options.chart:
         report.draw(measurements, options.chart)

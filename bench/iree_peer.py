@@ -17,7 +17,7 @@ FLAGS = [
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O2",
-    "--iree-opt-data-tiling",
+    "--iree-llvmcpu-stack-allocation-limit=8000000",
 ]
 #: The least that makes the text today's Torch dialect. Traces would print whole tensors.
 MENDS = [
@@ -28,6 +28,30 @@ MENDS = [
     (r"torch\.valsem\.aten\.fill", "torch.aten.fill"),
     (r"torch\.valsem\.aten\.index_put_impl", "torch.aten._index_put_impl"),
     (r"(?m)^\s*flow\.tensor\.trace .*$", ""),
+    # It cannot lower this loss, of which only the count of targets is read.
+    (
+        r"%output, (%\w+) = torch\.aten\.nll_loss_forward %\w+, (%\w+), .*, (\S+) : .*?>, (\S+),si64>.*",
+        r"%counts = torch.aten.ne.Scalar \2, \3 : \4,si64>, !torch.int -> \4,i1>\n"
+        r"%f32 = torch.constant.int 6\n"
+        r"\1 = torch.aten.sum %counts, %f32 : \4,i1>, !torch.int -> !torch.vtensor<[],f32>",
+    ),
+    (
+        r'"linalg\.batch_matmul_transpose_b"(\(.*?\) <\{)',
+        r'"linalg.batch_matmul"\1indexing_maps = [affine_map<(b, m, n, k) -> (b, m, k)>, '
+        r"affine_map<(b, m, n, k) -> (b, n, k)>, affine_map<(b, m, n, k) -> (b, m, n)>], ",
+    ),
+    # A mask of four axes goes where two are declared. Every sequence is given the first one's.
+    (
+        r'(?m)^( *%\d+ = "util\.call"\(.*, )(%\d+)(\).*, )tensor<\?x\?x\?x\?x(\w+)>\)',
+        r"\2_rows = tensor.collapse_shape \2 [[0, 1], [2], [3]] : tensor<?x?x?x?x\4> into tensor<?x?x?x\4>\n"
+        r"\2_1 = arith.constant 1 : index\n\2_2 = arith.constant 2 : index\n"
+        r"\2_m = tensor.dim \2_rows, \2_1 : tensor<?x?x?x\4>\n"
+        r"\2_n = tensor.dim \2_rows, \2_2 : tensor<?x?x?x\4>\n"
+        r"\2_first = tensor.extract_slice \2_rows[0, 0, 0] [1, \2_m, \2_n] [1, 1, 1]"
+        r" : tensor<?x?x?x\4> to tensor<?x?x\4>\n"
+        r"\1\2_first\3tensor<?x?x\4>)",
+    ),
+    (r"%(\d+_(?:rows|1|2|m|n|first))\b", r"%mask\1"),
 ]
 
 
@@ -60,11 +84,19 @@ def acceptable_source(prepared: Prepared, scratch: Path, onnx: Path) -> tuple[Pa
 
 
 def compile_source(source: Path, scratch: Path) -> tuple[Path, str]:
+    try:
+        return compile_with(source, scratch, [*FLAGS, "--iree-opt-data-tiling"])
+    except RuntimeError:
+        binary, cost = compile_with(source, scratch, FLAGS)
+        return binary, f"fails with data tiling; without it, {cost}"
+
+
+def compile_with(source: Path, scratch: Path, flags: list[str]) -> tuple[Path, str]:
     binary = scratch / "model.vmfb"
     log = scratch / "iree-compile.log"
     start = time.perf_counter()
     with log.open("w") as errors:
-        compiler = subprocess.Popen([TOOLS / "iree-compile", source, *FLAGS, "-o", binary], stderr=errors)
+        compiler = subprocess.Popen([TOOLS / "iree-compile", source, *flags, "-o", binary], stderr=errors)
         _, status, usage = os.wait4(compiler.pid, 0)
     if status != 0:
         raise RuntimeError(first_error(log.read_text(errors="replace")))

@@ -1,5 +1,6 @@
 """Measures one peer on one case, in a process of its own: `python -m bench.peer REQUEST_JSON`."""
 
+import importlib
 import json
 import sys
 import time
@@ -49,14 +50,25 @@ def from_onnx(job: Job, outputs: list[Any]) -> list[Any]:
     ]
 
 
-def pytorch(job: Job, compiles: bool) -> Call:
+def pytorch(job: Job, backend: str | None, in_bf16: bool = False) -> Call:
     torch.set_num_threads(job.threads)
     torch.set_grad_enabled(False)
     module, inputs = traced.trace(job.prepared), traced.load_inputs(job.prepared)
     job.start_clock()
-    function = torch.compile(module, options={"freezing": True}) if compiles else module
-    # The programs return values, where PyTorch would return views.
-    return lambda: [x.contiguous().numpy() for x in function(*inputs)]
+    importlib.import_module("torch._inductor.config").freezing = True
+    function = torch.compile(module, backend=backend) if backend else module
+
+    def call() -> list[Any]:
+        with torch.autocast("cpu", enabled=in_bf16):
+            # The programs return values, where PyTorch would return views.
+            return [traced.widened(x).contiguous().numpy() for x in function(*inputs)]
+
+    return call
+
+
+def zentorch(job: Job) -> Call:
+    importlib.import_module("zentorch")
+    return pytorch(job, "zentorch")
 
 
 def onnx_runtime(job: Job) -> Call:
@@ -71,13 +83,13 @@ def onnx_runtime(job: Job) -> Call:
     return lambda: from_onnx(job, session.run(None, used))
 
 
-def openvino(job: Job) -> Call:
+def openvino(job: Job, precision: str) -> Call:
     import openvino as ov
 
     feeds = job.onnx_feeds()
     job.start_clock()
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "INFERENCE_NUM_THREADS": job.threads,
         "PERFORMANCE_HINT": "LATENCY",
     }
@@ -113,10 +125,13 @@ def llama_cpp(job: Job) -> Call:
 
 
 PEERS: dict[str, Callable[[Job], Call]] = {
-    "PyTorch": lambda job: pytorch(job, compiles=False),
-    "torch.compile": lambda job: pytorch(job, compiles=True),
+    "PyTorch": lambda job: pytorch(job, None),
+    "PyTorch in bf16": lambda job: pytorch(job, None, in_bf16=True),
+    "torch.compile": lambda job: pytorch(job, "inductor"),
+    "zentorch": zentorch,
     "ONNX Runtime": onnx_runtime,
-    "OpenVINO": openvino,
+    "OpenVINO": lambda job: openvino(job, "f32"),
+    "OpenVINO in bf16": lambda job: openvino(job, "bf16"),
     "IREE": iree,
     "llama.cpp": llama_cpp,
 }

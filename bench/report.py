@@ -1,9 +1,10 @@
 """The benchmark's tables and chart."""
 
+import math
 from pathlib import Path
 
 from .measure import Measurement
-from .workloads import WORKLOADS, Workload
+from .workloads import LOSSY_PEERS, WORKLOADS, Workload
 
 
 def seconds(value: float | None) -> str:
@@ -36,6 +37,14 @@ def comparisons(measurements: list[Measurement]) -> list[tuple[Measurement, Meas
     ]
 
 
+def fastest_lossy(ours: Measurement, measurements: list[Measurement]) -> str:
+    """A lossy setting that is within the tolerance counts as any other peer."""
+    case = next(workload.case for workload in WORKLOADS if workload.label == ours.case)
+    lossy = [m for m in measurements if m.case == case and m.runtime in LOSSY_PEERS and m.correct is False]
+    best = min(lossy, key=lambda m: m.steady_s or math.inf, default=None)
+    return f"{best.runtime} {seconds(best.steady_s)}" if best else ""
+
+
 def detail_row(m: Measurement) -> list[str]:
     memory = "" if m.peak_private_mb is None else f"{m.peak_private_mb / 1000:.2f} GB"
     verdict = {True: "yes", False: "no", None: ""}[m.correct]
@@ -44,7 +53,13 @@ def detail_row(m: Measurement) -> list[str]:
 
 def tables(measurements: list[Measurement]) -> str:
     ratios = [
-        [f"`{ours.case}`", seconds(ours.steady_s), f"{peer.runtime} {seconds(peer.steady_s)}", f"{ratio:.2f}"]
+        [
+            f"`{ours.case}`",
+            seconds(ours.steady_s),
+            f"{peer.runtime} {seconds(peer.steady_s)}",
+            f"{ratio:.2f}",
+            fastest_lossy(ours, measurements),
+        ]
         for ours, peer, ratio in comparisons(measurements)
     ]
     floors = [
@@ -55,7 +70,9 @@ def tables(measurements: list[Measurement]) -> str:
     header = ["Case", "Runtime", "First result", "Steady call", "Private memory", "In tolerance", "Notes"]
     return "\n\n".join(
         [
-            table(["Case", "tidemill", "Fastest peer", "Peer / tidemill"], ratios),
+            table(
+                ["Case", "tidemill", "Fastest peer", "Peer / tidemill", "Fastest out of tolerance"], ratios
+            ),
             table(["Case", "tidemill", "Floor", "Floor / tidemill"], floors),
             table(header, [detail_row(m) for m in measurements]),
         ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._decomp import get_decompositions
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from .workloads import ORACLE, Prepared
@@ -46,8 +47,13 @@ def trace(prepared: Prepared) -> torch.fx.GraphModule:
     function = reference.load(prepared.model, prepared.option("--function"), torch.float32)
     if hasattr(function, "weights"):
         function.weights = {name: widened(x) for name, x in function.weights.items()}
+    # The ONNX exporter gives this op's total weight as 1.
+    decompositions = get_decompositions([torch.ops.aten.nll_loss_forward])
     tracer = make_fx(
-        lambda *xs: list(function(*xs).values()), tracing_mode="fake", _allow_non_fake_inputs=True
+        lambda *xs: list(function(*xs).values()),
+        decompositions,
+        tracing_mode="fake",
+        _allow_non_fake_inputs=True,
     )
     module: torch.fx.GraphModule = tracer(*load_inputs(prepared))
     module.graph.eliminate_dead_code()
