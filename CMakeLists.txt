@@ -3,6 +3,7 @@ include(cmake/toolchain.cmake)
 project(tidemill VERSION 0.1.0 LANGUAGES CXX)
 
 option(TIDEMILL_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TIDEMILL_PYTHON "Build the Python module, for a Python_EXECUTABLE that has nanobind" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -57,7 +58,7 @@ tidemill_layer(passes tidemill_ir)
 tidemill_layer(schedule tidemill_ir)
 tidemill_layer(codegen tidemill_schedule tidemill_llvm)
 tidemill_layer(runtime tidemill_codegen tidemill_passes)
-tidemill_layer(api tidemill_frontend tidemill_runtime)
+tidemill_layer(api tidemill_frontend tidemill_runtime dlpack::dlpack)
 set_property(SOURCE src/api/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMILL_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
@@ -66,6 +67,10 @@ target_link_libraries(tidemill PRIVATE tidemill::tidemill CLI11::CLI11 fmt::fmt 
 target_precompile_headers(tidemill REUSE_FROM tidemill_headers)
 
 include(cmake/install.cmake)
+
+if(TIDEMILL_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(TIDEMILL_TESTS)
   add_executable(classify_digits examples/digits/classify.cpp)

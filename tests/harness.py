@@ -36,6 +36,17 @@ class Tidemill:
         assert snapshot() == before
 
 
+def run(*command, **options):
+    """Runs any other program, which must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def python(*arguments, **options):
+    return run(sys.executable, *arguments, **options)
+
+
 def snapshot():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 

@@ -1,12 +1,13 @@
 #pragma once
 
-// The whole public interface: see docs/cpp.md.
+// The C++ interface: see docs/cpp.md. It leaves out dlpack.h, which needs DLPack's own header.
 
 #include "tidemill/audio.h"
 #include "tidemill/check.h"
 #include "tidemill/error.h"
 #include "tidemill/function.h"
 #include "tidemill/generator.h"
+#include "tidemill/interrupt.h"
 #include "tidemill/model.h"
 #include "tidemill/options.h"
 #include "tidemill/signature.h"
@@ -14,4 +15,5 @@
 #include "tidemill/tensor.h"
 #include "tidemill/tensor_file.h"
 #include "tidemill/version.h"
+#include "tidemill/view.h"
 #include "tidemill/weights.h"

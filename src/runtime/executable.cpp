@@ -50,11 +50,7 @@ class Executable::State {
   void set_weights(std::vector<Tensor> weights) {
     const std::scoped_lock lock(mutex_);
     weights_ = std::move(weights);
-    constants_.clear();
-    is_warm_ = false;
-    for (const auto& runner : runners_) {
-      if (runner) runner->forget_weights();
-    }
+    forget_weights();
   }
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress) {
@@ -65,7 +61,15 @@ class Executable::State {
     const std::vector<Tensor> copies = bind_inputs(inputs);
     std::vector<std::shared_ptr<void>> memory(graph_.results.size());
     bind_results(memory, symbols, false);
-    run_steps(symbols, progress);
+    try {
+      run_steps(symbols, progress);
+    } catch (const Error&) {
+      throw;
+    } catch (...) {
+      // An interruption may have come while a weight was half packed.
+      forget_weights();
+      throw;
+    }
     if (graph_.binds_late()) bind_results(memory, symbols, true);
     for (const auto& [from, to, bytes] : schedule_.copies)
       copy(addresses_[to], addresses_[from], bytes.evaluate(symbols));
@@ -82,6 +86,14 @@ class Executable::State {
   }
 
  private:
+  void forget_weights() {
+    constants_.clear();
+    is_warm_ = false;
+    for (const auto& runner : runners_) {
+      if (runner) runner->forget_weights();
+    }
+  }
+
   template <class Body>
   void for_buffers(Buffer::Kind kind, const Body& body) {
     for (std::size_t id = 0; id < addresses_.size(); ++id) {

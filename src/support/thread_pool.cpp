@@ -1,19 +1,15 @@
 #include "support/thread_pool.h"
 
-#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/task_arena.h>
-#include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
 #include <atomic>
-
 #include <map>
 #include <mutex>
-#include <optional>
 
 #include "support/control_group.h"
 #include "support/error.h"
+#include "tidemill/interrupt.h"
 
 namespace tidemill {
 namespace {
@@ -44,39 +40,37 @@ std::shared_ptr<ThreadPool> ThreadPool::shared(int threads) {
   return pool;
 }
 
-struct ThreadPool::Arena {
-  tbb::task_arena threads;
-  /// Without it, TBB starts no more threads than there are processors.
-  std::optional<tbb::global_control> oversubscription;
-};
-
-ThreadPool::ThreadPool(int threads)
-    : size_(pool_size(threads)), arena_(std::make_unique<Arena>(tbb::task_arena(size_))) {
-  if (size_ > tbb::info::default_concurrency())
-    arena_->oversubscription.emplace(tbb::global_control::max_allowed_parallelism, size_);
-}
-
-ThreadPool::~ThreadPool() = default;
+ThreadPool::ThreadPool(int threads) : size_(pool_size(threads)), arena_(size_) {}
 
 void ThreadPool::run(std::int64_t count, const std::function<void(std::int64_t, int)>& body) {
-  if (count <= 1 || size_ == 1) {
-    for (std::int64_t task = 0; task < count; ++task) body(task, 0);
-    return;
-  }
+  InterruptCheck* const callers_check = InterruptCheck::current();
   std::atomic<std::int64_t> next = 0;
+  const auto take_tasks = [&](int worker) {
+    // A thread that waits for its own tasks may take another caller's, which its check must not end.
+    const bool polls = callers_check != nullptr && callers_check == InterruptCheck::current();
+    try {
+      for (std::int64_t task = next++; task < count; task = next++) {
+        if (polls) callers_check->poll();
+        body(task, worker);
+      }
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  if (count <= 1 || size_ == 1) return take_tasks(0);
+
   std::atomic<int> workers = 0;
-  tbb::task_group group;
   // Each worker recruits two more. One that no thread picks up in time finds nothing left to do, so a busy
   // processor delays no one.
-  const std::function<void()> work = [&] {
+  const auto work = [&](const Arena::Recruit& recruit) {
     const int worker = workers++;
-    for (int recruit = 2 * worker + 1;
-         recruit <= 2 * worker + 2 && recruit < std::min<std::int64_t>(size_, count); ++recruit) {
-      group.run(std::cref(work));
+    for (const int helper : {2 * worker + 1, 2 * worker + 2}) {
+      if (helper < std::min<std::int64_t>(size_, count)) recruit();
     }
-    for (std::int64_t task = next++; task < count; task = next++) body(task, worker);
+    take_tasks(worker);
   };
-  arena_->threads.execute([&] { group.run_and_wait(work); });
+  arena_.run(std::cref(work));
 }
 
 }  // namespace tidemill

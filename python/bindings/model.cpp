@@ -1,0 +1,162 @@
+#include "tidemill/model.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "tidemill/check.h"
+#include "unlocked.h"
+
+namespace tidemill::python {
+namespace {
+
+using namespace nb::literals;
+using WithoutGil = nb::call_guard<Unlocked>;
+
+View view_of_input(nb::handle value, const Parameter& parameter) {
+  const std::string what = "input " + parameter.name;
+  if (is_array(value)) return view_of(value, what);
+  return view_of(nb::module_::import_("tidemill.arrays").attr("from_numbers")(value, parameter), what);
+}
+
+/// The results are PyTorch tensors if any input is one.
+nb::list call_function(const Function& function, const nb::tuple& arguments, const nb::object& report) {
+  const std::vector<Parameter>& parameters = function.signature().inputs;
+  if (arguments.size() != parameters.size()) {
+    nb::raise_type_error("%s takes %zu inputs, but was given %zu", function.name().c_str(), parameters.size(),
+                         arguments.size());
+  }
+  Library library = Library::NumPy;
+  std::vector<View> inputs;
+  inputs.reserve(arguments.size());
+  for (const nb::handle argument : arguments) {
+    inputs.push_back(view_of_input(argument, parameters[inputs.size()]));
+    if (library == Library::NumPy) library = library_of(argument);
+  }
+  Progress progress;
+  if (!report.is_none()) {
+    progress = [&report](double share) {
+      const nb::gil_scoped_acquire acquire;
+      report(share);
+    };
+  }
+  std::vector<Tensor> results;
+  {
+    const Unlocked unlocked;
+    results = call(function, inputs, progress);
+  }
+  nb::list arrays;
+  for (Tensor& result : results) arrays.append(to_array(std::move(result), library));
+  return arrays;
+}
+
+nb::list random_inputs(const Function& function, const nb::dict& given) {
+  const std::vector<Parameter>& parameters = function.signature().inputs;
+  std::vector<NamedTensor> named;
+  for (const Parameter& parameter : parameters) {
+    const nb::str name(parameter.name.c_str());
+    if (given.contains(name))
+      named.push_back({parameter.name, view_of_input(given[name], parameter).to_tensor()});
+  }
+  std::vector<Tensor> inputs;
+  {
+    const Unlocked unlocked;
+    inputs = function.arrange_inputs(named, Missing::Random);
+  }
+  nb::list arrays;
+  for (Tensor& input : inputs) arrays.append(to_array(std::move(input)));
+  return arrays;
+}
+
+void bind_options(nb::module_& module) {
+  nb::enum_<Precision>(module, "Precision")
+      .value("wide", Precision::Wide)
+      .value("exact", Precision::Exact)
+      .value("default", Precision::Default)
+      .value("fast", Precision::Fast);
+  nb::class_<CompileOptions>(module, "CompileOptions")
+      .def(nb::init<Precision, int, bool>(), "precision"_a, "threads"_a, "cache"_a);
+}
+
+void bind_weights(nb::module_& module) {
+  nb::class_<Weights>(module, "Weights")
+      .def(nb::init<>())
+      .def("add_file", &Weights::add_file, "path"_a, "scope"_a, WithoutGil())
+      .def(
+          "add",
+          [](Weights& self, const std::string& key, nb::handle array, const std::string& scope) {
+            self.add(key, view_of(array, "weight " + key).to_tensor(), scope);
+          },
+          "key"_a, "array"_a.none(), "scope"_a)
+      .def(
+          "review",
+          [](const Weights& self, const Function& function) {
+            return self.review(function.signature().weights);
+          },
+          "function"_a);
+
+  module.def(
+      "read_tensors",
+      [](const std::filesystem::path& path) {
+        nb::list tensors;
+        for (auto& [name, tensor] : read_tensors(path))
+          tensors.append(nb::make_tuple(name, to_array(std::move(tensor))));
+        return tensors;
+      },
+      nb::sig("def read_tensors(path: str | os.PathLike[str]) -> list[tuple[str, typing.Any]]"), "path"_a);
+  module.def(
+      "write_tensors",
+      [](const std::filesystem::path& path, const std::vector<std::pair<std::string, nb::object>>& arrays) {
+        std::vector<NamedTensor> tensors;
+        for (const auto& [name, array] : arrays) tensors.push_back({name, view_of(array, name).to_tensor()});
+        const Unlocked unlocked;
+        write_tensors(path, tensors);
+      },
+      "path"_a, "arrays"_a);
+}
+
+void bind_function(nb::module_& module) {
+  nb::class_<Function>(module, "Function")
+      .def_prop_ro("name", &Function::name)
+      .def_prop_ro("signature", &Function::signature)
+      .def_prop_ro("repairs", &Function::repairs)
+      .def("compile", &Function::compile, "options"_a, WithoutGil())
+      .def(
+          "bind",
+          [](Function& self, const Weights& weights, bool random) {
+            return self.bind(weights, random ? Missing::Random : Missing::Refuse);
+          },
+          "weights"_a, "random"_a, WithoutGil())
+      .def("random_inputs", random_inputs,
+           nb::sig("def random_inputs(self, given: dict[str, object], /) -> list[typing.Any]"))
+      .def("call", call_function, nb::arg(), nb::arg().none(),
+           nb::sig("def call(self, inputs: tuple[object, ...], progress: collections.abc.Callable[[float], "
+                   "object] | None, /) "
+                   "-> list[typing.Any]"));
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  bind_options(module);
+  bind_function(module);
+  bind_weights(module);
+
+  nb::class_<Model>(module, "Model")
+      .def_static(
+          "read",
+          [](const std::filesystem::path& path, bool strict) { return Model(path, {.strict = strict}); },
+          "path"_a, "strict"_a, WithoutGil())
+      .def_prop_ro("format", &Model::format)
+      .def_prop_ro("function_names", &Model::function_names)
+      .def("function", &Model::function, "name"_a, WithoutGil());
+
+  nb::class_<CheckReport>(module, "CheckReport", "What is wrong with a model and its weights, a line each.")
+      .def_ro("problems", &CheckReport::problems)
+      .def_ro("remarks", &CheckReport::remarks);
+  module.def("check", &check, "model"_a, "weights"_a, "options"_a, WithoutGil());
+}
+
+}  // namespace tidemill::python

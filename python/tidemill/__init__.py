@@ -1,0 +1,39 @@
+"""Runs exported machine-learning programs as they are.
+
+model = tidemill.load("model.mlir", weights="weights.safetensors")
+y = model(x)
+"""
+
+import atexit
+import os
+
+from . import _core
+from . import arrays as arrays  # The extension calls it, and an import during a call could race with a fork.
+from ._core import CheckReport, Error, Parameter, Signature, SizeVariable, WeightInfo
+from .function import Function
+from .model import Model, Remark, check, load
+from .tensor_file import read_tensors, write_tensors
+
+__all__ = [
+    "CheckReport",
+    "Error",
+    "Function",
+    "Model",
+    "Parameter",
+    "Remark",
+    "Signature",
+    "SizeVariable",
+    "WeightInfo",
+    "check",
+    "load",
+    "read_tensors",
+    "write_tensors",
+]
+__version__: str = _core.version
+
+os.register_at_fork(
+    before=_core.before_fork,
+    after_in_parent=_core.after_fork_in_parent,
+    after_in_child=_core.after_fork_in_child,
+)
+atexit.register(_core.before_exit)
