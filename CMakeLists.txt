@@ -23,7 +23,7 @@ add_link_options($<$<CXX_COMPILER_ID:Clang>:-fuse-ld=lld>)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
-include(cmake/precompiled.cmake)
+include(cmake/compile_time.cmake)
 tidemill_precompile(tidemill_headers)
 
 # What users link. It hides src/, so the command line and the Python module use only the public interface too.
@@ -43,7 +43,7 @@ function(tidemill_layer name)
   add_library(tidemill_${name} STATIC ${sources})
   target_include_directories(tidemill_${name} PUBLIC include src)
   target_link_libraries(tidemill_${name} PUBLIC ${ARGN})
-  target_precompile_headers(tidemill_${name} REUSE_FROM tidemill_headers)
+  tidemill_compile_quickly(tidemill_${name} tidemill_headers)
   target_sources(tidemill_shared PRIVATE $<TARGET_OBJECTS:tidemill_${name}>)
   target_link_libraries(tidemill_shared PRIVATE tidemill_${name})
 endfunction()
@@ -64,7 +64,7 @@ set_property(SOURCE src/api/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMILL_VE
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(tidemill ${cli_sources})
 target_link_libraries(tidemill PRIVATE tidemill::tidemill CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-target_precompile_headers(tidemill REUSE_FROM tidemill_headers)
+tidemill_compile_quickly(tidemill tidemill_headers)
 
 include(cmake/install.cmake)
 
@@ -75,6 +75,9 @@ endif()
 if(TIDEMILL_TESTS)
   add_executable(classify_digits examples/digits/classify.cpp)
   target_link_libraries(classify_digits PRIVATE tidemill::tidemill)
+
+  add_executable(call_overhead bench/call_overhead.cpp)
+  target_link_libraries(call_overhead PRIVATE tidemill::tidemill)
 
   add_executable(machine_limits bench/limits.cpp)
   target_link_libraries(machine_limits PRIVATE tidemill_runtime)

@@ -2,16 +2,26 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+# ON makes a new build folder compile each source folder as one unit: faster from nothing, slower after an edit.
+UNITY ?= OFF
 
 VENV := $(BUILD)/venv
 BIN := $(VENV)/bin
 LLVM = $(file <$(BUILD)/llvm-version)
 DIGITS := examples/digits
-CPP_FILES = $(shell find include src tests examples bench -name '*.cpp' -o -name '*.h')
-PYTHON_SOURCES = $(shell find examples bench -name '*.py')
+FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+CPP_FILES = $(filter %.c %.cpp %.h,$(FILES))
+SHELL_SCRIPTS = $(shell grep -lx '.!/bin/sh' $(filter scripts/% .ci/%,$(FILES)))
+# Examples are checked one at a time, since their files may have the same names.
+EXAMPLES = $(sort $(dir $(filter examples/%.py,$(FILES))))
+PYTHON_SOURCES = $(filter-out examples/% tests/% python/tidemill/%,$(filter %.py,$(FILES)))
+MYPY = MYPYPATH=$(BUILD)/python $(BIN)/mypy
+WITH_PYTHON = -DTIDEMILL_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python
+CONFIGURE = cmake -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
+PIP_INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
 PYTEST = TIDEMILL=$(abspath $(BUILD))/tidemill $(BIN)/pytest
 
-.PHONY: all bench bench-shapes demo test test-all lint format clean everything
+.PHONY: all bench bench-calls bench-shapes demo wheel test test-all lint format clean everything
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -27,17 +37,24 @@ demo: all
 # test-all adds the cases that take minutes and up to 24 GB of scratch space.
 test: MARKS := not heavy
 test-all: $(VENV)/heavy
-test test-all: everything $(VENV)/ready
+test test-all: everything
 	XDG_CACHE_HOME=$(abspath $(BUILD))/cache ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(PYTEST) -m '$(MARKS)'
 
-lint: $(BUILD)/build.ninja $(BUILD)/lint.packages $(VENV)/ready
+lint: $(BUILD)/with-python $(BUILD)/lint.packages
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	$(BIN)/mypy $(PYTHON_SOURCES)
-	$(BIN)/shellcheck scripts/setup-system .ci/run
+	cmake --build $(BUILD) -j $(JOBS) --target tidemill_python
+	$(MYPY) $(BUILD)/python/tidemill $(PYTHON_SOURCES)
+	for example in $(EXAMPLES); do $(MYPY) $$example || exit; done
+	$(BIN)/shellcheck $(SHELL_SCRIPTS)
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	@echo clang-tidy; printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD) --quiet
+	$(CONFIGURE) -B $(BUILD)/tidy $(WITH_PYTHON) -DCMAKE_UNITY_BUILD=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON > /dev/null
+	run-clang-tidy-$(LLVM) -p $(BUILD)/tidy -j $(JOBS) -quiet -config-file .clang-tidy '^(?!.*nanobind)'
+	clang-tidy-$(LLVM) --quiet $(filter %.c,$(FILES)) -- -Iinclude
+
+wheel: $(VENV)/wheel
+	PATH="$(abspath $(BIN)):$$PATH" scripts/build-wheel dist
 
 # The peers take some 10 GB, so they are installed only for these. ARGS=--help lists the options.
 bench: everything $(VENV)/peers
@@ -46,12 +63,14 @@ bench: everything $(VENV)/peers
 bench-shapes: all $(VENV)/peers
 	$(BIN)/python -m bench.shapes --build $(abspath $(BUILD)) $(ARGS)
 
-$(VENV)/heavy: $(wildcard tests/*/heavy-requirements.txt) $(VENV)/ready
-	$(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
-	@touch $@
+bench-calls: everything
+	PYTHONPATH=$(BUILD)/python $(BIN)/python -m bench.calls $(BUILD)/call_overhead
 
+$(VENV)/heavy: $(wildcard tests/*/heavy-requirements.txt) $(VENV)/ready
 $(VENV)/peers: bench/requirements.txt $(VENV)/ready
-	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+$(VENV)/wheel: scripts/wheel-requirements.txt $(VENV)/ready
+$(VENV)/heavy $(VENV)/peers $(VENV)/wheel:
+	$(PIP_INSTALL)
 	@touch $@
 
 format: $(VENV)/ready
@@ -61,7 +80,7 @@ format: $(VENV)/ready
 clean:
 	rm -rf $(BUILD)
 
-everything: $(BUILD)/build.ninja
+everything: $(BUILD)/with-python
 	cmake --build $(BUILD) -j $(JOBS)
 
 $(BUILD)/llvm-version: scripts/setup-system
@@ -73,9 +92,13 @@ $(BUILD)/%.packages: $(BUILD)/llvm-version
 
 # From here on, Ninja runs CMake again whenever that is needed.
 $(BUILD)/build.ninja: | $(BUILD)/llvm-version
-	cmake -B $(BUILD) -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
+	$(CONFIGURE) -B $(BUILD) -DCMAKE_UNITY_BUILD=$(UNITY)
+
+$(BUILD)/with-python: $(VENV)/ready | $(BUILD)/build.ninja
+	cmake -B $(BUILD) $(WITH_PYTHON)
+	@touch $@
 
 $(VENV)/ready: scripts/requirements.txt $(wildcard tests/*/requirements.txt) $(BUILD)/test.packages
 	python3 -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
+	$(PIP_INSTALL)
 	@touch $@

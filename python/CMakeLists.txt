@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 # With the build tree's python/ on PYTHONPATH, the package works as it does when installed.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tidemill)
 file(MAKE_DIRECTORY ${package})
-file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tidemill tidemill/*.py tidemill/py.typed)
+file(GLOB package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tidemill tidemill/*.py
+     tidemill/py.typed)
 foreach(file ${package_files})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tidemill/${file} ${package}/${file} SYMBOLIC)
 endforeach()

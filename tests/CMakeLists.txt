@@ -10,7 +10,7 @@ function(tidemill_test name)
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE .)
   target_link_libraries(${name}_test PRIVATE ${ARGN} fmt::fmt GTest::gmock GTest::gtest_main)
-  target_precompile_headers(${name}_test REUSE_FROM test_headers)
+  tidemill_compile_quickly(${name}_test test_headers)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 

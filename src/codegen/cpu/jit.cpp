@@ -6,6 +6,7 @@
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/MCSubtargetInfo.h>
@@ -147,6 +148,11 @@ struct Linker::State {
 Linker::Linker() : state_(std::make_unique<State>()) {
   state_->jit =
       checked(llvm::orc::LLJITBuilder().setJITTargetMachineBuilder(machine_builder(Target::host())).create());
+  // Kernels call into these, which are not in the global scope of a process that loaded tidemill privately.
+  for (const char* library : {"libm.so.6", "libgcc_s.so.1"}) {
+    state_->jit->getMainJITDylib().addGenerator(
+        checked(llvm::orc::DynamicLibrarySearchGenerator::Load(library, '\0')));
+  }
 }
 
 Linker::~Linker() = default;

@@ -21,3 +21,17 @@ function(tidemill_precompile name)
   # The result holds its own path. With pch_external_checksum, ccache reads this instead, and serves all checkouts.
   file(CONFIGURE OUTPUT CMakeFiles/${name}.dir/cmake_pch.hxx.pch.sum CONTENT "${common_headers};${the_HEADERS}")
 endfunction()
+
+# Uses those headers. With CMAKE_UNITY_BUILD, each folder also becomes one translation unit, which suits clean
+# builds and clang-tidy. So the names that are local to a file must be unique within its folder.
+function(tidemill_compile_quickly target headers)
+  target_precompile_headers(${target} REUSE_FROM ${headers})
+  set_property(TARGET ${target} PROPERTY UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
+    cmake_path(GET relative PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
