@@ -36,7 +36,9 @@ bool is_thin(const ir::Node& node) {
   const int rank = node.rank();
   const ir::Expr& rows = node.shape[rank - 2];
   const ir::Expr& depth = b->shape.back();
-  if (ir::provably_le(depth, kTiny)) return true;
+  constexpr int kLong = 256;
+  const bool is_large = ir::provably_le(kLong, rows) && ir::provably_le(kLong, node.shape.back());
+  if (ir::provably_le(depth, is_large ? 1 : kTiny)) return true;
   if (rows != 1) return false;
   const auto [source, offset] = behind_views(b);
   // A weight is packed once for all calls.

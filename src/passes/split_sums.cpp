@@ -19,14 +19,13 @@ double identity_of(Op op) {
 
 /// [..., length] becomes [parts, ..., part]. The parts come first, so that neighbouring results stay
 /// neighbours.
-Value cut_last_axis(ir::Graph& graph, Value x, const Expr& parts, const Expr& part, double fill) {
-  Shape shape = x->shape;
+std::pair<Shape, Index> cut_map(Shape shape, const Expr& parts, const Expr& part) {
   shape.back() = part;
   shape.insert(shape.begin(), parts);
   const Index axes = ir::axes_of(shape);
   Index map(axes.begin() + 1, axes.end());
   map.back() = map.back() + axes[0] * part;
-  return graph.reindex_padded(x, shape, map, fill);
+  return {shape, map};
 }
 
 Value combine_parts(ir::Graph& graph, Op op, Value partial, DType dtype) {
@@ -50,9 +49,9 @@ Value split_reduction(ir::Graph& graph, const ir::Node& node) {
   flat.push_back(length);
   // Parts of whole vectors have no slow ends.
   const Expr part = ir::ceil_div(length, kParts * 64) * 64;
+  auto [shape, map] = cut_map(flat, length.is_constant() ? ir::ceil_div(length, part) : kParts, part);
   const Value parts =
-      cut_last_axis(graph, graph.reshape(x, flat), length.is_constant() ? ir::ceil_div(length, part) : kParts,
-                    part, identity_of(node.op));
+      graph.reindex_padded(graph.reshape(x, flat), std::move(shape), std::move(map), identity_of(node.op));
   const DType wide = x->dtype == DType::F64 || node.dtype == DType::F64 ? DType::F64 : DType::F32;
   return combine_parts(graph, node.op, graph.reduce(node.op, parts, 1, wide), node.dtype);
 }
@@ -67,10 +66,19 @@ Value split_product(ir::Graph& graph, const ir::Node& node) {
       !ir::provably_le(node.shape.back(), kShortSide))
     return nullptr;
   const Expr part = ir::ceil_div(depth, kMostParts * 1024) * 1024;
-  const auto cut = [&](Value x) { return cut_last_axis(graph, x, ir::ceil_div(depth, part), part, 0); };
-  const Value a = cut(node.operands[0]);
-
-  return combine_parts(graph, Op::Add, graph.contract(a, cut(node.operands[1]), DType::F32), node.dtype);
+  // What is left over is a product of its own, since padding would keep operands from being read in place.
+  const auto multiply = [&](const Expr& start, const Expr& parts, const Expr& length) {
+    const auto cut = [&](Value x) {
+      auto [shape, map] = cut_map(x->shape, parts, length);
+      map.back() = map.back() + start;
+      return graph.reindex(x, std::move(shape), std::move(map));
+    };
+    const Value a = cut(node.operands[0]);
+    return graph.contract(a, cut(node.operands[1]), DType::F32);
+  };
+  std::vector<Value> pieces{multiply(0, depth / part, part)};
+  if (depth % part != 0) pieces.push_back(multiply(depth / part * part, 1, depth % part));
+  return combine_parts(graph, Op::Add, graph.concat(pieces, 0), node.dtype);
 }
 
 }  // namespace

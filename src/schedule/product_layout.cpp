@@ -132,9 +132,25 @@ ProductStep product_step(const FusionContext& context, Value product, Value last
   const Folding folding(a, {&b});
   const bool a_transposed = reads_transposed(a, context.facts);
   const bool b_transposed = reads_transposed(b, context.facts);
+  // Small images share their filters. Side by side, they fill the vectors and read the filters once.
+  constexpr int kSmallImage = 256;
+  const Folding mirrored(b, {&a});
+  const Expr width = extent_of(epilogue.axes.back());
+  if (context.facts.estimate(width) <= kSmallImage && mirrored.rows() != width &&
+      folding.rows() == extent_of(a.axes.end()[-2])) {
+    std::swap(epilogue.axes.back(), epilogue.axes.end()[-2]);
+    return {.batch = mirrored.batch(),
+            .rows = folding.rows(),
+            .columns = mirrored.rows(),
+            .depth = product->operands[0]->shape.back(),
+            .a = {mirrored.right(std::move(a), a_transposed), a_transposed},
+            .b = {mirrored.left(std::move(b), b_transposed), b_transposed},
+            .epilogue = mirrored.left(std::move(epilogue), true),
+            .product_class = product_class};
+  }
   return {.batch = folding.batch(),
           .rows = folding.rows(),
-          .columns = extent_of(epilogue.axes.back()),
+          .columns = width,
           .depth = product->operands[0]->shape.back(),
           .a = {folding.left(std::move(a), a_transposed), a_transposed},
           .b = {folding.right(std::move(b), b_transposed), b_transposed},

@@ -115,14 +115,13 @@ TEST(Buffers, ResultsAreRecycledOnlyOnceReleased) {
 
 TEST(Partition, FillsSixtyFourCoresAtBatchOne) {
   using runtime::Grid;
-  const auto tasks = [](Grid grid, double work, double aspect) {
-    return spread(grid, work, 64, aspect).tasks();
-  };
+  const auto tasks = [](Grid grid, double work) { return spread(grid, work, 64).tasks(); };
   // One token through a layer, a short sentence through a small layer, and one head of attention.
-  EXPECT_GE(tasks({1, {1, 1}, {4096, 16}}, 8.0 * 4096 * 4096, 0), 64);
-  EXPECT_GE(tasks({1, {128, 48}, {768, 16}}, 128.0 * 768 * 768 / 2, 4), 64);
-  EXPECT_GE(tasks({1, {4608, 48}, {1, 1}}, 4608.0 * 4608 * 256, 0), 64);
-  EXPECT_EQ(tasks({1, {8, 1}, {8, 64}}, 640, 0), 1);
+  EXPECT_GE(tasks({1, {1, 1}, {4096, 16}}, 8.0 * 4096 * 4096), 64);
+  const Grid layer = spread_product({1, {128, 6}, {768, 16}}, {768.0 / 2, 16, 8}, 64);
+  EXPECT_EQ(layer.tasks(), 64);
+  EXPECT_GE(tasks({1, {4608, 48}, {1, 1}}, 4608.0 * 4608 * 256), 64);
+  EXPECT_EQ(tasks({1, {8, 1}, {8, 64}}, 640), 1);
 }
 
 }  // namespace

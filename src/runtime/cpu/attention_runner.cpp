@@ -41,7 +41,7 @@ class AttentionRunner : public Runner {
     const double work = static_cast<double>(batch * (queries + kSlabRows)) *
                         static_cast<double>(sizes.keys * (sizes.depth + sizes.width));
     const Grid grid = spread({batch, {queries, kSlabRows, ceil_div(queries, kTallestBlock)}, {1, 1}}, work,
-                             call.pool.size(), 0, 8 * kSlabRows);
+                             call.pool.size(), 8 * kSlabRows);
     run_blocks(call.pool, grid, work, [&](const Block& block, int worker) {
       const auto attend = [&](const Engine& engine, std::uint8_t* redo) {
         BlockAttention{engine,

@@ -1,6 +1,6 @@
 #include "codegen/row_reuse.h"
 #include "runtime/cpu/partition.h"
-#include "runtime/cpu/runner.h"
+#include "runtime/cpu/transposition_runner.h"
 
 namespace tidemill::runtime {
 namespace {
@@ -19,7 +19,7 @@ class LoopRunner : public Runner {
     const Grid whole{
         1, {rows, step_.splits_rows ? 1 : rows}, {columns, step_.splits_columns ? column_unit : columns}};
     const double work = static_cast<double>(rows * columns) * static_cast<double>(call.size(step_.work));
-    const Grid grid = spread(whole, work, call.pool.size(), 0);
+    const Grid grid = spread(whole, work, call.pool.size());
     call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
       const Block block = grid.block(task);
       float* row = reuses_row_ ? call.scratch[worker].rows.get<float>(columns) : nullptr;
@@ -42,6 +42,7 @@ class LoopRunner : public Runner {
 }  // namespace
 
 std::unique_ptr<Runner> make_runner(const schedule::LoopStep& step, CodeLibrary& library) {
+  if (auto runner = make_transposition_runner(step, library)) return runner;
   return std::make_unique<LoopRunner>(step, library);
 }
 

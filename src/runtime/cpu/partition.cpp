@@ -1,13 +1,15 @@
 #include "runtime/cpu/partition.h"
 
+#include <limits>
+
 namespace tidemill::runtime {
 
-Grid spread(Grid grid, double work, int threads, double aspect, std::int64_t least_area) {
-  // Spare tasks even out cores that run at different speeds. A product pays for each with more packing.
-  const int tasks_for_each_thread = aspect == 0 ? 16 : 6;
+Grid spread(Grid grid, double work, int threads, std::int64_t least_area) {
+  // Spare tasks even out cores that run at different speeds.
+  constexpr int kTasksForEachThread = 16;
   if (threads == 1) return grid;
   const auto wanted =
-      static_cast<std::int64_t>(std::min<double>(work / kLeastWork, threads * tasks_for_each_thread));
+      static_cast<std::int64_t>(std::min<double>(work / kLeastWork, threads * kTasksForEachThread));
   const auto unbalanced = [&] {
     return grid.tasks() > 1 && grid.tasks() < 2 * wanted && grid.tasks() % threads != 0;
   };
@@ -16,14 +18,44 @@ Grid spread(Grid grid, double work, int threads, double aspect, std::int64_t lea
     return grid.tasks() < (small ? std::min<std::int64_t>(wanted, threads) : wanted);
   };
   while (wants_more() || unbalanced()) {
-    const bool rows_can = grid.rows.parts < grid.rows.units();
-    const bool columns_can = grid.columns.parts < grid.columns.units();
-    if (!rows_can && !columns_can) break;
-    const bool tall =
-        static_cast<double>(grid.rows.longest()) > aspect * static_cast<double>(grid.columns.longest());
-    ++(rows_can && (tall || !columns_can) ? grid.rows : grid.columns).parts;
+    Cut& cut = grid.rows.parts < grid.rows.units() ? grid.rows : grid.columns;
+    if (cut.parts == cut.units()) break;
+    ++cut.parts;
   }
   return grid;
+}
+
+Grid spread_product(const Grid& least, const ProductCosts& costs, int threads) {
+  // Cores run at different speeds, so the last to finish trails by part of a task.
+  constexpr double kStraggling = 0.25;
+  const auto time = [&](const Grid& grid) {
+    const auto cost = [&](double rows, double columns) {
+      return (rows + costs.right_in_rows) * (columns + costs.left_in_columns) * costs.each_sum +
+             kLeastWork / 16;
+    };
+    const auto mean = [](const Cut& cut) {
+      return static_cast<double>(cut.extent) / static_cast<double>(cut.parts);
+    };
+    const auto longest = [](const Cut& cut) { return static_cast<double>(cut.part(0).size()); };
+    const double usual = cost(mean(grid.rows), mean(grid.columns));
+    if (threads == 1 || grid.tasks() == 1) return usual * static_cast<double>(grid.tasks());
+    return usual * static_cast<double>(ceil_div(grid.tasks(), threads) - 1) +
+           (1 + kStraggling) * cost(longest(grid.rows), longest(grid.columns)) + kLeastWork / 2;
+  };
+  const std::int64_t most_tasks = std::max<std::int64_t>(2 * least.tasks(), 12 * threads);
+  Grid best = least;
+  double best_time = std::numeric_limits<double>::infinity();
+  for (Grid grid = least; grid.tasks() <= most_tasks && grid.rows.parts <= grid.rows.units();
+       ++grid.rows.parts) {
+    for (Grid finer = grid; finer.tasks() <= most_tasks && finer.columns.parts <= finer.columns.units();
+         ++finer.columns.parts) {
+      if (const double estimate = time(finer); estimate < best_time) {
+        best = finer;
+        best_time = estimate;
+      }
+    }
+  }
+  return best;
 }
 
 }  // namespace tidemill::runtime

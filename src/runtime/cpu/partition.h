@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 /// How work is cut into tasks. No result depends on it.
 namespace tidemill::runtime {
@@ -22,7 +23,7 @@ void for_pieces(Span span, std::int64_t length, const Body& body) {
     body(Span{begin, std::min(begin + length, span.end)});
 }
 
-/// An axis in nearly equal parts that start at multiples of `unit`.
+/// An axis in nearly equal parts that start at multiples of `unit`. The longer ones come first.
 struct Cut {
   std::int64_t extent;
   std::int64_t unit;
@@ -31,7 +32,9 @@ struct Cut {
   std::int64_t units() const { return ceil_div(extent, unit); }
   std::int64_t longest() const { return ceil_div(units(), parts) * unit; }
   Span part(std::int64_t i) const {
-    return {i * units() / parts * unit, std::min((i + 1) * units() / parts * unit, extent)};
+    const auto [each, spare] = std::div(units(), parts);
+    const std::int64_t first = i * each + std::min(i, spare);
+    return {first * unit, std::min((first + each + (i < spare ? 1 : 0)) * unit, extent)};
   }
 };
 
@@ -58,9 +61,19 @@ struct Grid {
 constexpr double kLeastWork = 1 << 18;
 
 /// Cuts a grid further, until the threads have several tasks each or a task's share of `work`, in
-/// instructions on single numbers, is too small to hand out. Blocks tend to have `aspect` rows for each
-/// column.
-/// They are cut below `least_area` only to give each thread one.
-Grid spread(Grid grid, double work, int threads, double aspect, std::int64_t least_area = 0);
+/// instructions on single numbers, is too small to hand out. Rows are cut first. Blocks are cut below
+/// `least_area` only to give each thread one.
+Grid spread(Grid grid, double work, int threads, std::int64_t least_area = 0);
+
+/// Each block of a product prepares its own share of both operands, which costs as much as more rows or
+/// columns would.
+struct ProductCosts {
+  double each_sum;
+  double right_in_rows;
+  double left_in_columns;
+};
+
+/// The grid, no coarser than `least`, that the threads should finish soonest.
+Grid spread_product(const Grid& least, const ProductCosts& costs, int threads);
 
 }  // namespace tidemill::runtime

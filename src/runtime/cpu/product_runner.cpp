@@ -1,5 +1,8 @@
 #include <unistd.h>
 
+#include <tuple>
+#include <utility>
+
 #include "runtime/cpu/block_product.h"
 #include "runtime/cpu/stream_runner.h"
 #include "support/memory.h"
@@ -39,7 +42,11 @@ class ProductRunner : public Runner {
         plain_(Arithmetic::F32, step.rows, library),
         fast_(
             pays_to_narrow(step) ? fastest_arithmetic(step.product_class, library.target()) : Arithmetic::F32,
-            step.rows, library) {}
+            step.rows, library),
+        most_streamed_rows_(most_streamed_rows(step)) {
+    if (most_streamed_rows_ >= std::max<std::int64_t>(step.rows.range().low, 1))
+      stream_ = make_stream_runner(step, library);
+  }
 
   std::size_t repacked_bytes() const override {
     return (keeps(a_) ? packed_bytes(a_) : 0) + (keeps(b_) ? packed_bytes(b_) : 0);
@@ -56,6 +63,7 @@ class ProductRunner : public Runner {
     columns_ = call.size(step_.columns);
     depth_ = call.size(step_.depth);
     if (batch == 0 || rows_ == 0 || columns_ == 0) return;
+    if (rows_ <= most_streamed_rows_ && !(call.repacks && keeps(b_))) return stream_->run(call);
     a_.fetch.bind(call);
     b_.fetch.bind(call);
     epilogue_.bind(call);
@@ -178,16 +186,29 @@ class ProductRunner : public Runner {
     return 2 * trial.run().count > kStrips * kPanels;
   }
 
-  Grid partition(const Call& call, const Engine& engine, std::int64_t batch, std::int64_t rows) const {
+  /// What preparing an element costs, in multiply-adds.
+  double packing_cost(const Side& side, const Engine& engine) const {
+    constexpr double kReading = 8;
+    if (kept(side, engine).words || (&side == &a_ && engine.reads_left_in_place(a_.source(0))))
+      return kReading;
+    return engine.arithmetic() != Arithmetic::F32 ? 8 * kReading
+           : side.fetch.is_plain()                ? 2 * kReading
+                                                  : 3 * kReading;
+  }
+
+  Grid partition(const Call& call, const Engine& engine, std::int64_t batch, std::int64_t rows) {
+    const std::tuple problem{&engine, batch, rows, columns_, depth_, kept(b_, engine).words};
+    if (std::exchange(partitioned_, problem) == problem) return grid_;
     // This bounds each thread's sums, at a few megabytes.
     constexpr std::int64_t kTallestBlock = 96 * kSlabRows;
-    const Grid fitting{batch,
-                       {rows, kSlabRows, ceil_div(rows, kTallestBlock)},
-                       {columns_, engine.panel_columns(), ceil_div(columns_, widest_block(engine, depth_))}};
-    // Each cut across the rows packs the right operand again.
-    const double aspect = kept(b_, engine).words ? 4 : 8;
-    return spread(fitting, work(rows) * static_cast<double>(batch), call.pool.size(), aspect,
-                  kept(b_, engine).words ? 0 : 192 * 96);
+    const bool in_panels = engine.arithmetic() != Arithmetic::F32 || kept(b_, engine).words;
+    const Cut row_cut{rows, step_.a.summed_rows ? kSlabRows : kTileRows, ceil_div(rows, kTallestBlock)};
+    const Cut column_cut{columns_, in_panels ? engine.panel_columns() : 16,
+                         ceil_div(columns_, widest_block(engine, depth_))};
+    // A left operand that several blocks would pack is packed once for all of them.
+    const ProductCosts costs{static_cast<double>(depth_ + 8) / 2, packing_cost(b_, engine),
+                             std::min(packing_cost(a_, engine), 16.0)};
+    return grid_ = spread_product({batch, row_cut, column_cut}, costs, call.pool.size());
   }
 
   void multiply(const Call& call, const Engine& engine, const Grid& grid, std::int64_t first_matrix,
@@ -214,6 +235,11 @@ class ProductRunner : public Runner {
   Engine plain_;
   Engine fast_;
   Engine skimming_ = plain_.skimming();
+  std::int64_t most_streamed_rows_;
+  std::unique_ptr<Runner> stream_;
+  Grid grid_{};
+  /// What `grid_` was chosen for.
+  std::tuple<const Engine*, std::int64_t, std::int64_t, std::int64_t, std::int64_t, float*> partitioned_;
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t depth_ = 0;
@@ -222,7 +248,7 @@ class ProductRunner : public Runner {
 }  // namespace
 
 std::unique_ptr<Runner> make_runner(const schedule::ProductStep& step, CodeLibrary& library) {
-  if (streams(step)) return make_stream_runner(step, library);
+  if (always_streams(step)) return make_stream_runner(step, library);
   return std::make_unique<ProductRunner>(step, library);
 }
 

@@ -96,7 +96,7 @@ class RowRunner : public Runner {
     void* output = call.buffers[step_.output];
     // One element at a time, where the measure of work assumes vectors.
     const double work = static_cast<double>(rows * length) * (step_.sorts ? 200 : 30);
-    const Grid grid = spread({1, {rows, 1}, {1, 1}}, work, call.pool.size(), 0);
+    const Grid grid = spread({1, {rows, 1}, {1, 1}}, work, call.pool.size());
     call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
       const Span some = grid.block(task).rows;
       for (std::int64_t row = some.begin; row < some.end; ++row) {

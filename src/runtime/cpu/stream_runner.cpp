@@ -13,10 +13,11 @@ namespace {
 using codegen::kStreamColumns;
 using codegen::StreamFormat;
 
+constexpr std::int64_t kMostRows = 20;
+
 struct Left {
-  float* values;
-  std::int64_t stride;
-  std::array<float, codegen::kMostStreamRows> corrections;
+  codegen::Rows rows;
+  std::array<float, kMostRows> corrections;
 };
 
 /// Reorders a row, and makes it as much larger as the weights are too small, or as near that as it can be
@@ -51,83 +52,103 @@ void prepare_for_bf16(std::span<float> row) {
   }
 }
 
+bool has_few_rows(const schedule::ProductStep& step) {
+  return step.rows.is_constant() && step.rows.constant() >= 1 &&
+         step.rows.constant() <= codegen::kMostStreamRows;
+}
+
 class StreamRunner : public Runner {
  public:
   StreamRunner(const schedule::ProductStep& step, CodeLibrary& library)
       : step_(step),
-        rows_(step.rows.constant()),
+        group_(has_few_rows(step) ? step.rows.constant() : kGroupOfMany),
         a_(step.a.kernel, library),
-        b_(step.b.kernel, library.stream(step.b.kernel.nest, static_cast<int>(rows_), in_bf16())),
+        b_(step.b.kernel, library.stream(step.b.kernel.nest, static_cast<int>(group_), in_bf16())),
         epilogue_(step.epilogue, library),
         format_(codegen::stream_format(step.b.kernel.nest, in_bf16(), library.target())) {}
 
   void run(const Call& call) override {
     const std::int64_t batch = call.size(step_.batch);
     const std::int64_t columns = call.size(step_.columns);
-    const std::int64_t depth = call.size(step_.depth);
+    rows_ = call.size(step_.rows);
+    depth_ = call.size(step_.depth);
     if (batch == 0 || columns == 0) return;
     a_.bind(call);
     b_.bind(call);
     epilogue_.bind(call);
-    // The odd line keeps the rows in different cache sets.
-    const std::int64_t stride = round_up(depth, 32) + 16;
-    const auto fetch_left = [&](std::int64_t matrix, GrowingBlock& memory) {
-      Left left{memory.get<float>(rows_ * stride), stride, {}};
-      if (depth > 0) a_({matrix, 0, rows_, 0, depth, left.values, stride});
-      for (std::int64_t row = 0; row < rows_; ++row) {
-        const std::span values(left.values + row * stride, depth);
-        if (format_.kind == StreamFormat::Kind::LookedUp) prepare_for_bf16(values);
-        if (is_shifted()) left.corrections[row] = prepare_for_shifted_fp8(values, format_);
-      }
-      return left;
-    };
     const Left shared_left = batch == 1 ? fetch_left(0, call.shared) : Left{};
-    constexpr double kWorkForEachWeight = 8;
-    const double work =
-        kWorkForEachWeight * static_cast<double>(batch * columns) * static_cast<double>(depth);
-    const Grid grid = spread({batch, {rows_, rows_}, {columns, kStreamColumns}}, work, call.pool.size(), 0);
+    const double work = static_cast<double>((rows_ + 8) * batch * columns) * static_cast<double>(depth_);
+    const Grid grid = spread({batch, {rows_, rows_}, {columns, kStreamColumns}}, work, call.pool.size());
     run_blocks(call.pool, grid, work, [&](const Block& block, int worker) {
-      multiply(block, depth, batch == 1 ? shared_left : fetch_left(block.batch, call.scratch[worker].left));
+      const Left left = batch == 1 ? shared_left : fetch_left(block.batch, call.scratch[worker].left);
+      for_pieces(block.columns, kStreamColumns, [&](Span some_columns) {
+        for_pieces({0, rows_}, group_, [&](Span rows) { multiply({block.batch, rows, some_columns}, left); });
+      });
     });
   }
 
  private:
+  static constexpr std::int64_t kGroupOfMany = 4;
+
   bool in_bf16() const { return step_.product_class == schedule::ProductClass::BF16; }
   bool is_shifted() const { return format_.kind == StreamFormat::Kind::Shifted; }
 
-  void multiply(const Block& block, std::int64_t depth, const Left& left) const {
+  Left fetch_left(std::int64_t matrix, GrowingBlock& memory) const {
+    // The odd line keeps the rows in different cache sets.
+    const std::int64_t stride = round_up(depth_, 32) + 16;
+    const std::int64_t height = round_up(rows_, group_);
+    Left left{{memory.get<float>(height * stride), stride}, {}};
+    if (depth_ > 0) a_({matrix, 0, rows_, 0, depth_, left.rows.start, stride});
+    std::fill(left.rows.from(rows_).start, left.rows.from(height).start, 0.0F);
+    for (std::int64_t row = 0; row < rows_; ++row) {
+      const std::span values(left.rows.from(row).start, depth_);
+      if (format_.kind == StreamFormat::Kind::LookedUp) prepare_for_bf16(values);
+      if (is_shifted()) left.corrections[row] = prepare_for_shifted_fp8(values, format_);
+    }
+    return left;
+  }
+
+  void multiply(const Block& block, const Left& left) const {
     // A piece of the left operand stays in the first-level cache while a group of columns passes.
     const std::int64_t cached = format_.kind == StreamFormat::Kind::LookedUp ? 8192 : 4096;
     const std::int64_t piece =
-        cached / static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows_)));
-    for_pieces(block.columns, kStreamColumns, [&](Span columns) {
-      std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns> sums{};
-      for_pieces({0, depth}, piece, [&](Span part) {
-        b_({block.batch, columns.begin, columns.end, part.begin, part.end, left.values + part.begin,
-            left.stride},
-           sums.data());
-      });
-      for (std::int64_t i = 0; is_shifted() && i < rows_ * kStreamColumns; ++i)
-        sums[i] *= left.corrections[i / kStreamColumns];
-      epilogue_({block.batch, 0, rows_, columns.begin, columns.end, sums.data(), kStreamColumns});
+        cached / static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(group_)));
+    const auto& [batch, rows, columns] = block;
+    std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns> sums{};
+    for_pieces({0, depth_}, piece, [&](Span part) {
+      const codegen::Rows tile = left.rows.from(block.rows.begin, part.begin);
+      b_({block.batch, block.columns.begin, block.columns.end, part.begin, part.end, tile.start, tile.stride},
+         sums.data());
     });
+    for (std::int64_t i = 0; is_shifted() && i < rows.size() * kStreamColumns; ++i)
+      sums[i] *= left.corrections[rows.begin + i / kStreamColumns];
+    epilogue_({batch, rows.begin, rows.end, columns.begin, columns.end, sums.data(), kStreamColumns});
   }
 
   const schedule::ProductStep& step_;
-  std::int64_t rows_;
+  /// The rows that one pass over the weights serves.
+  std::int64_t group_;
   BoundNest a_;
   BoundKernel<codegen::StreamFunction> b_;
   BoundNest epilogue_;
   StreamFormat format_;
+  std::int64_t rows_ = 0;
+  std::int64_t depth_ = 0;
 };
 
 }  // namespace
 
-bool streams(const schedule::ProductStep& step) {
-  constexpr int kLeastDepth = 32;
-  return step.rows.is_constant() && step.rows.constant() >= 1 &&
-         step.rows.constant() <= codegen::kMostStreamRows && !step.a.summed_rows && !step.b.summed_rows &&
-         step.depth.range().high >= kLeastDepth;
+std::int64_t most_streamed_rows(const schedule::ProductStep& step) {
+  const std::int64_t depth = step.depth.range().high;
+  if (step.a.summed_rows || step.b.summed_rows || depth < 32) return 0;
+  // Each sum ends by folding its vector, which only a long one pays for.
+  if (depth < 512) return codegen::kMostStreamRows;
+  // Each group of rows widens the weights again, so narrow ones pay for packing sooner.
+  return schedule::as_strided(step.b.kernel.nest) ? kMostRows : 12;
+}
+
+bool always_streams(const schedule::ProductStep& step) {
+  return has_few_rows(step) && most_streamed_rows(step) > 0;
 }
 
 std::unique_ptr<Runner> make_stream_runner(const schedule::ProductStep& step, CodeLibrary& library) {

@@ -4,8 +4,10 @@
 
 namespace tidemill::runtime {
 
-/// Whether the product has so few rows that packing its right operand would cost more than multiplying it.
-bool streams(const schedule::ProductStep& step);
+/// Up to this many rows, packing the right operand for one call would cost more than it saves.
+std::int64_t most_streamed_rows(const schedule::ProductStep& step);
+/// Whether the rows are so few, in every call, that even a kept copy would gain nothing.
+bool always_streams(const schedule::ProductStep& step);
 std::unique_ptr<Runner> make_stream_runner(const schedule::ProductStep& step, CodeLibrary& library);
 
 }  // namespace tidemill::runtime
