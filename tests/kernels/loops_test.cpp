@@ -96,12 +96,12 @@ TEST_P(Loops, GathersAndScatters) {
   const Array updates = p.input(F32, {count, width});
   const ops::Selection chosen = select_slices(table, 0, rows, Negative::FromEnd);
   p.result(gather(table, chosen));
-  p.result(scatter(table, chosen, updates, false));
-  p.result(scatter(table, chosen, updates, true));
+  p.result(scatter(table, chosen, updates, ir::kOverwrite));
+  p.result(scatter(table, chosen, updates, ir::Op::Add));
   const Array across = transpose(table, 0, 1);
   const ops::Selection columns = select_slices(across, 1, rows, Negative::FromEnd);
   p.result(gather(across, columns));
-  p.result(scatter(across, columns, transpose(updates, 0, 1), true));
+  p.result(scatter(across, columns, transpose(updates, 0, 1), ir::Op::Add));
   p.result(replace_slice(table, 0, {1, 2, 2}, slice(-table, 0, {0, 2})));
   for (const std::int64_t chosen_rows : {0, 1, 21}) {
     for (const std::int64_t length : kLengths) {
@@ -118,7 +118,7 @@ TEST(Checks, NameTheLineAndTheIndexAndLeaveTheCacheAlone) {
   const Array pages = p.input(I64, {2});
   p.graph.locate(12, "index_put");
   const ops::Selection chosen = select_slices(cache, 0, pages, Negative::FromEnd);
-  p.graph.overwrite(0, scatter(cache, chosen, ops::full(p.graph, F32, 1.0), false).value());
+  p.graph.overwrite(0, scatter(cache, chosen, ops::full(p.graph, F32, 1.0), ir::kOverwrite).value());
   const Tensor memory(F32, {4, 8});
   for (const int bad : {4, -5}) {
     EXPECT_THAT([&] { p.run({memory, tensor_of(I64, {2}, {1, static_cast<double>(bad)})}); },

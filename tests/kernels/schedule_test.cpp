@@ -69,7 +69,7 @@ TEST(Buffers, ACacheIsUpdatedInPlace) {
   for (int layer = 0; layer < 3; ++layer) {
     const Array slots = reshape(cache, {pages * 4, 16});
     const ops::Selection chosen = select_slices(slots, 0, where + layer, ops::Negative::FromEnd);
-    const Array updated = scatter(slots, chosen, ops::full(p.graph, F16, layer + 1.0), false);
+    const Array updated = scatter(slots, chosen, ops::full(p.graph, F16, layer + 1.0), ir::kOverwrite);
     p.result(gather(updated, select_slices(updated, 0, where, ops::Negative::FromEnd)));
     cache = reshape(updated, {pages, 64});
   }
@@ -118,7 +118,7 @@ TEST(Partition, FillsSixtyFourCoresAtBatchOne) {
   const auto tasks = [](Grid grid, double work) { return spread(grid, work, 64).tasks(); };
   // One token through a layer, a short sentence through a small layer, and one head of attention.
   EXPECT_GE(tasks({1, {1, 1}, {4096, 16}}, 8.0 * 4096 * 4096), 64);
-  const Grid layer = spread_product({1, {128, 6}, {768, 16}}, {768.0 / 2, 16, 8}, 64);
+  const Grid layer = runtime::spread_product({1, {128, 6}, {768, 16}}, {768.0 / 2, 16, 8}, 64);
   EXPECT_EQ(layer.tasks(), 64);
   EXPECT_GE(tasks({1, {4608, 48}, {1, 1}}, 4608.0 * 4608 * 256), 64);
   EXPECT_EQ(tasks({1, {8, 1}, {8, 64}}, 640), 1);
