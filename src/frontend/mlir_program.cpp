@@ -5,6 +5,7 @@
 #include "frontend/formats.h"
 #include "frontend/interpreter/interpreter.h"
 #include "frontend/linalg/rules.h"
+#include "frontend/mlir/foreign.h"
 #include "frontend/torch/rules.h"
 
 namespace tidemill::frontend {
@@ -20,9 +21,14 @@ const RuleTable& all_rules() {
   return kRules;
 }
 
+const mlir::Module& native(const mlir::Module& module) {
+  refuse_foreign(module);
+  return module;
+}
+
 class MlirProgram final : public Program {
  public:
-  explicit MlirProgram(Source source) : module_(mlir::parse(std::move(source))), symbols_(module_) {}
+  explicit MlirProgram(Source source) : module_(mlir::parse(std::move(source))), symbols_(native(module_)) {}
 
   std::string format() const override { return "Torch-MLIR"; }
 

@@ -90,7 +90,7 @@ constexpr std::string_view kAtenCases[] = {
     "index.Tensor f32[2,3], [N, i64[2]{-1 0}] -> f32[2,2]{2 0 5 3}",
     "index.Tensor f32[2,3], [i64[2,1]{1 0}, i64[2]{0 2}] -> f32[2,2]{3 5 0 2}",
     "index.Tensor f32[1,2,2,2], [N, i64[3]{0 1 1}, N, i64[]{1}] -> f32[3,1,2]{1 3 5 7 5 7}",
-    "index.Tensor f32[2], [i1[2]] -> f32[1] ! mask",
+    "index.Tensor f32[2], [i1[2]{0 1}] -> f32[1]{1}",
     "index_put f32[3,2], [i64[3]{2 0 2}], f32[3,1]{7 8 9}, false -> f32[3,2]{8 8 2 3 9 9}",
     "index_put f32[3], [i64[3]{-1 0 2}], f32[3]{10 20 30}, true -> f32[3]{20 1 42}",
     "index_put f32[3], [i64[1]{3}], f32[], false -> f32[3] ! 3",
@@ -157,7 +157,7 @@ constexpr std::string_view kAtenCases[] = {
     "pow.Tensor_Scalar f32[1]{4}, -0.5 -> f32[1]{0.5}",
     "pow.Tensor_Scalar f32[1]{4}, -2 -> f32[1]{0.0625}",
     "pow.Tensor_Scalar i64[2]{-2 3}, 5 -> i64[2]{-32 243}",
-    "pow.Tensor_Scalar i64[1]{2}, -1 -> i64[1] ! exponent",
+    "pow.Tensor_Scalar i64[2]{2 -1}, -1 -> i64[2]{0 -1}",
     "pow.Scalar 10, f64[2]{2 -1} -> f64[2]{100 0.1}",
     "minimum f32[2]{1 nan}, f32[]{0} -> f32[2]{0 nan}",
     "maximum i1[2]{0 1}, i1[]{0} -> i1[2]{0 1}",
@@ -198,7 +198,7 @@ constexpr std::string_view kAtenCases[] = {
     "gelu_backward f32[2]{2}, f32[2], \"none\" -> f32[2]{1 2.166631}",
     "gelu_backward f32[2]{2}, f32[2], \"tanh\" -> f32[2]{1 2.165928}",
     "dropout f32[2], 0.5, false -> f32[2]",
-    "dropout f32[2], 0.5, true -> f32[2] ! training",
+    "dropout f32[2], 1.0, true -> f32[2]{0}",
 
     // Reductions
     "sum i1[3]{1}, N -> i64[]{3}",
@@ -271,7 +271,7 @@ constexpr std::string_view kAtenCases[] = {
     "f32[1,1]{0.7310586}",
     "scaled_dot_product_attention f32[4,1,1], f32[2,1,1], f32[2,1,1], N, 0.0, false, N, true -> f32[4,1,1]{0 "
     "0 1 1}",
-    "scaled_dot_product_attention f32[1,1], f32[1,1], f32[1,1], N, 0.1, false -> f32[1,1] ! dropout",
+    "scaled_dot_product_attention f32[1,1], f32[1,1], f32[1,1], N, 1.0, false -> f32[1,1]{0}",
     "_scaled_dot_product_flash_attention_for_cpu f32[1,1,1,1]{1}, f32[1,1,2,1], f32[1,1,2,1], 0.0, false, "
     "f32[1,2]{0 -2}, 3.0 -> f32[1,1,1,1]{0.7310586}, f32[1,1,1]{1.313262}",
 
@@ -298,7 +298,7 @@ constexpr std::string_view kAtenCases[] = {
     "slice.Tensor cf64[3], 0, 1, 2, 1 -> cf64[1]{2 3}",
     "index_select cf64[2], 0, i64[1]{1} -> cf64[1]{2 3}",
     "cat [cf64[1]{1 2}, f32[1]{3}, i64[1]{4}], 0 -> cf64[3]{1 2 3 0 4 0}",
-    "exp cf64[1] -> cf64[1] ! complex",
+    "erf cf64[1] -> cf64[1] ! complex",
     // NOLINTEND(bugprone-suspicious-missing-comma)
 };
 

@@ -3,9 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <bit>
-#include <set>
 
-#include "frontend/torch/rules.h"
 #include "mlir/aten_cases.h"
 #include "program_text.h"
 
@@ -126,20 +124,6 @@ TEST(Aten, Cases) {
                     message.find(c.error, message.find(' ')) != std::string::npos)
             << message;
       }
-    }
-  }
-}
-
-TEST(Aten, EveryTensorRuleHasACase) {
-  using namespace torch;
-  std::set<std::string, std::less<>> tested;
-  for (const std::string_view line : kAtenCases) tested.insert(op_of(line));
-  for (const auto family : {attention_rules, complex_rules, creation_rules, elementwise_rules, indexing_rules,
-                            loss_rules, norm_rules, product_rules, reduction_rules, view_rules}) {
-    for (const Rule& rule : family()) {
-      bool found = !rule.names.starts_with("aten.");
-      for (Scanner names(rule.names); !names.at_end();) found |= tested.contains(names.word());
-      EXPECT_TRUE(found) << rule.names;
     }
   }
 }

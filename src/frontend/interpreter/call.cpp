@@ -1,6 +1,7 @@
 #include "frontend/interpreter/call.h"
 
 #include "frontend/interpreter/interpreter.h"
+#include "ops/control.h"
 #include "support/error.h"
 
 namespace tidemill::frontend {
@@ -11,14 +12,20 @@ namespace {
 }
 
 template <class T>
-const T& as(const Datum& datum, int i, std::string_view wanted) {
+const T& expect(const Datum& datum, int i, std::string_view wanted) {
   const T* value = datum.get_if<T>();
   if (!value) refuse(datum, i, wanted);
   return *value;
 }
 
+Expr as_size(const Datum& datum, int i, std::string_view wanted) {
+  const Scalar* scalar = datum.get_if<Scalar>();
+  if (!scalar || is_float(scalar->value.dtype())) return expect<Expr>(datum, i, wanted);
+  return ops::measure(scalar->value, -kMaxSize, kMaxSize);
+}
+
 std::int64_t as_constant(const Datum& datum, int i) {
-  const Expr& integer = as<Expr>(datum, i, "an integer");
+  const Expr& integer = expect<Expr>(datum, i, "an integer");
   if (!integer.is_constant()) refuse(datum, i, "a constant");
   return integer.constant();
 }
@@ -40,26 +47,30 @@ const Datum& Call::operator[](int i) const {
   return i < count() ? operands_[i] : kNone;
 }
 
-Array Call::tensor(int i) const { return as<Array>((*this)[i], i, "a tensor"); }
-const Complex& Call::complex(int i) const { return as<Complex>((*this)[i], i, "a complex tensor"); }
+Array Call::tensor(int i) const { return expect<Array>((*this)[i], i, "a tensor"); }
+const Complex& Call::complex(int i) const { return expect<Complex>((*this)[i], i, "a complex tensor"); }
 
 const std::shared_ptr<Variable>& Call::variable(int i) const {
-  return as<std::shared_ptr<Variable>>((*this)[i], i, "a mutable tensor");
+  return expect<std::shared_ptr<Variable>>((*this)[i], i, "a mutable tensor");
 }
 
-Expr Call::size(int i) const { return as<Expr>((*this)[i], i, "an integer"); }
+Expr Call::size(int i) const { return as_size((*this)[i], i, "an integer"); }
 std::int64_t Call::integer(int i) const { return as_constant((*this)[i], i); }
 
 double Call::real(int i) const {
-  return (*this)[i].get_if<Expr>() ? static_cast<double>(integer(i)) : as<double>((*this)[i], i, "a number");
+  return (*this)[i].get_if<Expr>() ? static_cast<double>(integer(i))
+                                   : expect<double>((*this)[i], i, "a number");
 }
 
-bool Call::flag(int i) const { return as<bool>((*this)[i], i, "a boolean"); }
-std::string_view Call::text(int i) const { return as<std::string_view>((*this)[i], i, "a string"); }
-const List& Call::list(int i) const { return as<List>((*this)[i], i, "a list"); }
+// Some exporters write flags as integers.
+bool Call::flag(int i) const {
+  return (*this)[i].get_if<Expr>() ? integer(i) != 0 : expect<bool>((*this)[i], i, "a boolean");
+}
+std::string_view Call::text(int i) const { return expect<std::string_view>((*this)[i], i, "a string"); }
+const List& Call::list(int i) const { return expect<List>((*this)[i], i, "a list"); }
 
 Shape Call::sizes(int i) const {
-  return convert_each(list(i), [&](const Datum& item) { return as<Expr>(item, i, "integers"); });
+  return convert_each(list(i), [&](const Datum& item) { return as_size(item, i, "integers"); });
 }
 
 std::vector<std::int64_t> Call::integers(int i) const {
@@ -67,13 +78,17 @@ std::vector<std::int64_t> Call::integers(int i) const {
 }
 
 std::vector<Array> Call::tensors(int i) const {
-  return convert_each(list(i), [&](const Datum& item) { return as<Array>(item, i, "tensors"); });
+  return convert_each(list(i), [&](const Datum& item) { return expect<Array>(item, i, "tensors"); });
 }
 
 std::vector<Array> Call::optional_tensors(int i) const {
   return convert_each(list(i), [&](const Datum& item) {
-    return item.get_if<None>() ? Array() : as<Array>(item, i, "tensors");
+    return item.get_if<None>() ? Array() : expect<Array>(item, i, "tensors");
   });
+}
+
+Datum Call::as(std::string_view op, const List& operands) const {
+  return interpreter_.rules().named(op).apply({interpreter_, op_, operands});
 }
 
 const mlir::Type& Call::result_type(int result) const {

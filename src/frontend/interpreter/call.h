@@ -30,7 +30,7 @@ class Call {
   Array optional_tensor(int i) const { return has(i) ? tensor(i) : Array(); }
   const Complex& complex(int i) const;
   const std::shared_ptr<Variable>& variable(int i) const;
-  /// An integer, which may depend on the inputs' sizes.
+  /// An integer, which may depend on the inputs' sizes or on data.
   Expr size(int i) const;
   std::optional<Expr> optional_size(int i) const { return has(i) ? std::optional(size(i)) : std::nullopt; }
   /// An integer that may not.
@@ -39,11 +39,19 @@ class Call {
   bool flag(int i) const;
   std::string_view text(int i) const;
 
+  /// The same for operands that may be None, or left out.
+  std::int64_t integer_or(int i, std::int64_t otherwise) const { return has(i) ? integer(i) : otherwise; }
+  double real_or(int i, double otherwise) const { return has(i) ? real(i) : otherwise; }
+  bool flag_or(int i, bool otherwise) const { return has(i) ? flag(i) : otherwise; }
+
   const List& list(int i) const;
   Shape sizes(int i) const;
   std::vector<std::int64_t> integers(int i) const;
   std::vector<Array> tensors(int i) const;
   std::vector<Array> optional_tensors(int i) const;
+
+  /// What the rule of another op, such as `aten.mul.Tensor`, makes of these operands.
+  Datum as(std::string_view op, const List& operands) const;
 
   /// Fails if the syntax leaves it out.
   const mlir::Type& result_type(int result = 0) const;

@@ -75,6 +75,13 @@ Shape input_shape(ir::Graph& graph, const std::string& name, const DeclaredShape
   return shape;
 }
 
+std::optional<DType> number_type(const mlir::Type& type) {
+  if (type.text == "!torch.int") return DType::I64;
+  if (type.text == "!torch.bool") return DType::Bool;
+  return type.text == "!torch.float" || type.text == "!torch.number" ? std::optional(DType::F64)
+                                                                     : std::nullopt;
+}
+
 }  // namespace
 
 List add_inputs(ir::Graph& graph, const Function& function) {
@@ -83,14 +90,16 @@ List add_inputs(ir::Graph& graph, const Function& function) {
   for (const mlir::Type* type : function.body.argument_types) {
     const int position = static_cast<int>(arguments.size());
     const std::string name = fmt::format("arg{}", position);
-    if (!type->is_tensor()) fail("{} is {}, and only tensor arguments are supported", name, type->text);
+    if (const std::optional<DType> number = number_type(*type)) {
+      arguments.emplace_back(Scalar{{graph, graph.add_input(name, *number, {})}});
+      continue;
+    }
+    if (!type->is_tensor() && type->kind != mlir::Type::Kind::Element)
+      fail("{} is {}, and only tensors and numbers can be passed", name, type->text);
     const DType dtype = type->known_dtype();
     Shape shape = input_shape(graph, name, type->known_shape(),
                               annotations.shape_of(function.body.first_argument + position));
-    Datum tensor = tensor_datum({graph, graph.add_input(name, dtype, std::move(shape))}, dtype);
-    if (type->kind == mlir::Type::Kind::MutableTensor)
-      tensor = std::make_shared<Variable>(Variable{tensor, position});
-    arguments.push_back(std::move(tensor));
+    arguments.push_back(tensor_datum({graph, graph.add_input(name, dtype, std::move(shape))}, dtype));
   }
   return arguments;
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+
+#include "frontend/interpreter/globals.h"
 #include "frontend/interpreter/symbols.h"
 #include "frontend/program.h"
 
@@ -14,10 +17,23 @@ class Interpreter {
 
   ir::Graph& graph() { return lowered_.graph; }
   const SymbolTable& symbols() const { return symbols_; }
+  const RuleTable& rules() const { return rules_; }
+  Globals& globals() { return globals_; }
 
   /// The caller has checked the arguments against their types.
   List call(const Function& function, List arguments);
-  const Datum& load_global(std::string_view name);
+  /// The same, for tensors of any shape where the function declares rank 0.
+  List call_elementwise(const Function& function, List arguments);
+  /// Runs all but the last op of a region, and gives that op's operands.
+  List run_region(const mlir::Region& region, List arguments);
+  /// Changes what a value stands for, as an op that mutates a list does.
+  void rebind(mlir::ValueId id, Datum datum) { values_[id] = std::move(datum); }
+  /// An input that carries a value from call to call.
+  std::shared_ptr<Variable> add_state(const std::string& name, DType dtype, Shape shape);
+  /// Differs for each random op that is lowered.
+  std::uint64_t next_seed() { return ++seeds_; }
+  /// Makes `op` the place of what follows, and gives the op that was.
+  const mlir::Operation& locate(const mlir::Operation& op);
 
   /// Notes that a defect was repaired. Only the first place of each kind is kept.
   void report_repair(std::string_view kind, ir::Location place);
@@ -29,18 +45,22 @@ class Interpreter {
   void execute(const mlir::Operation& op);
   List operands_of(const mlir::Operation& op) const;
   void add_results(const List& results);
-  void locate(const mlir::Operation& op);
+  Datum declared(Datum datum, const mlir::Type* type) const;
 
   const SymbolTable& symbols_;
   const RuleTable& rules_;
   Lowered lowered_;
   /// By ValueId. Without recursion, a value has one meaning at a time.
   std::vector<Datum> values_;
-  std::unordered_map<std::string_view, Datum> globals_;
+  Globals globals_{*this};
+  /// By their positions among the graph's inputs.
+  std::map<int, std::shared_ptr<Variable>> mutable_inputs_;
   std::vector<const Function*> call_stack_;
   std::vector<std::string_view> repaired_;
   const mlir::Operation* current_ = nullptr;
   std::int64_t executed_ = 0;
+  std::uint64_t seeds_ = 0;
+  bool checks_types_ = true;
 };
 
 /// `datum`, with the static sizes of its declared type. Fails if the type cannot be true of it.

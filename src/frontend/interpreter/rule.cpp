@@ -67,15 +67,39 @@ void RuleTable::add(const Rules& rules, OnComplex on_complex) {
   }
 }
 
-const RuleTable::Entry* RuleTable::find(const mlir::Operation& op) const {
+const RuleTable::Entry* RuleTable::find_exactly(std::string_view name) const {
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string_view> RuleTable::names() const {
+  std::vector<std::string_view> names;
+  for (const auto& [name, entry] : entries_) names.push_back(name);
+  std::ranges::sort(names);
+  return names;
+}
+
+RuleTable::Match RuleTable::find(const mlir::Operation& op) const {
+  if (!op.parsed) return {};
   std::string_view name = display_name(op);
   // `valsem` and `pseudo` once marked in-place ops that had been given value semantics.
   for (const std::string_view prefix : {"torch.", "valsem.", "pseudo."}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
-  if (name.ends_with(".default")) name = name.substr(0, name.rfind('.'));
-  const auto found = entries_.find(name);
-  return op.parsed && found != entries_.end() ? &found->second : nullptr;
+  if (name.ends_with(".default") || name.ends_with(".functional")) name = name.substr(0, name.rfind('.'));
+  const std::size_t stem_end = std::min(name.find('.', name.find('.') + 1), name.size());
+  const std::string_view stem = name.substr(0, stem_end);
+  const bool in_place = name.starts_with("aten.") && stem.ends_with('_') && !stem.ends_with("__");
+  if (const Entry* entry = find_exactly(name)) return {entry, in_place};
+  if (!name.starts_with("aten.")) return {};
+  // ATen has most ops in several forms, which differ only in where the result goes.
+  for (const std::string_view form : {"_", "_copy", "_functional"}) {
+    if (!stem.ends_with(form)) continue;
+    return {
+        find_exactly(fmt::format("{}{}", stem.substr(0, stem.size() - form.size()), name.substr(stem_end))),
+        in_place};
+  }
+  return {};
 }
 
 std::string_view display_name(const mlir::Operation& op) {

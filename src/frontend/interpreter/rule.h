@@ -58,11 +58,20 @@ class RuleTable {
     Datum apply(const Call& call) const;
   };
 
+  struct Match {
+    /// Null if the op is not supported.
+    const Entry* entry = nullptr;
+    /// Whether the op is the rule's, with an underscore: it overwrites its first operand.
+    bool in_place = false;
+  };
+
   void add(const Rules& rules, OnComplex on_complex = OnComplex::Passes);
-  /// Null if the op is not supported.
-  const Entry* find(const mlir::Operation& op) const;
+  Match find(const mlir::Operation& op) const;
+  const Entry& named(std::string_view name) const { return entries_.at(name); }
+  std::vector<std::string_view> names() const;
 
  private:
+  const Entry* find_exactly(std::string_view name) const;
   std::unordered_map<std::string_view, Entry> entries_;
 };
 

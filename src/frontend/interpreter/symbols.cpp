@@ -35,7 +35,9 @@ void SymbolTable::add(const mlir::Operation& op) {
     }
   } else if (mlir::is_function(op.name)) {
     reading(module_, op, [&] { add_function(op); });
-  } else if (op.name == "util.global") {
+  } else if (op.name == "util.initializer" && op.parsed) {
+    initializers_.push_back(&op);
+  } else if (mlir::is_global(op.name)) {
     reading(module_, op, [&] {
       const std::string_view name = op.attribute("sym_name").string();
       if (!globals_.emplace(name, &op).second) fail("@{} is defined twice", name);
@@ -62,6 +64,15 @@ void SymbolTable::add_function(const mlir::Operation& op) {
     fail("@{} does not end in a return", name);
   if (!functions_.emplace(name, Function{op, name, *type, body}).second) fail("@{} is defined twice", name);
   if (is_public) public_functions_.push_back(name);
+  find_stores(body);
+}
+
+void SymbolTable::find_stores(const mlir::Region& region) {
+  for (const mlir::Operation& op : region.operations) {
+    if (op.name == "util.global.store" || op.name == "ml_program.global_store")
+      stored_.insert(op.attribute("global").string());
+    for (const mlir::Region& inner : op.regions) find_stores(inner);
+  }
 }
 
 const Function* SymbolTable::function(std::string_view name) const {
@@ -78,16 +89,32 @@ Census SymbolTable::census(const Function& entry, const RuleTable& rules) const 
   Census census;
   for (const mlir::Operation* op : others_) census.add(op->name, op->line, false);
   std::vector<const Function*> reached{&entry};
-  for (std::size_t next = 0; next < reached.size(); ++next) {
-    const std::vector<mlir::Operation>& body = reached[next]->body.operations;
-    for (const mlir::Operation& op : std::span(body).first(body.size() - 1)) {
-      census.add(display_name(op), op.line, rules.find(op) != nullptr);
-      const mlir::Attribute* name = is_call(op.name) ? op.find("callee") : nullptr;
-      const Function* callee = name ? function(name->text) : nullptr;
+  for (const mlir::Operation* initializer : initializers_) {
+    for (const mlir::Region& body : initializer->regions) count(body, rules, census, reached);
+  }
+  for (std::size_t next = 0; next < reached.size(); ++next)
+    count(reached[next]->body, rules, census, reached);
+  return census;
+}
+
+void SymbolTable::count(const mlir::Region& region, const RuleTable& rules, Census& census,
+                        std::vector<const Function*>& reached) const {
+  if (region.operations.empty()) return;
+  for (const mlir::Operation& op : std::span(region.operations).first(region.operations.size() - 1)) {
+    census.add(display_name(op), op.line, rules.find(op).entry != nullptr);
+    for (const auto& [name, value] : op.attributes) {
+      const Function* callee = value->kind == mlir::Attribute::Kind::Symbol ? function(value->text) : nullptr;
       if (callee && std::ranges::count(reached, callee) == 0) reached.push_back(callee);
     }
+    // A named linalg op spells out its own meaning in a region, which is not run.
+    if (op.name.starts_with("linalg.") && op.name != "linalg.generic") continue;
+    // The second region of these only computes what the first one's result looks like.
+    const bool annotates = op.name == "torch.shape.calculate" || op.name == "torch.dtype.calculate";
+    for (const mlir::Region& inner : op.regions) {
+      count(inner, rules, census, reached);
+      if (annotates) break;
+    }
   }
-  return census;
 }
 
 }  // namespace tidemill::frontend

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "frontend/census.h"
 #include "frontend/interpreter/rule.h"
 
@@ -29,6 +31,9 @@ class SymbolTable {
   /// Null if there is none.
   const Function* function(std::string_view name) const;
   const mlir::Operation* global(std::string_view name) const;
+  const std::vector<const mlir::Operation*>& initializers() const { return initializers_; }
+  /// Whether any function stores to this global.
+  bool is_stored(std::string_view global) const { return stored_.contains(global); }
 
   /// Counts the ops of a function and of those it calls. Ops at the module's level that are neither
   /// functions nor globals could affect any function, so they count too.
@@ -37,11 +42,16 @@ class SymbolTable {
  private:
   void add(const mlir::Operation& op);
   void add_function(const mlir::Operation& op);
+  void find_stores(const mlir::Region& region);
+  void count(const mlir::Region& region, const RuleTable& rules, Census& census,
+             std::vector<const Function*>& reached) const;
 
   const mlir::Module& module_;
   std::vector<std::string_view> public_functions_;
   std::unordered_map<std::string_view, Function> functions_;
   std::unordered_map<std::string_view, const mlir::Operation*> globals_;
+  std::vector<const mlir::Operation*> initializers_;
+  std::unordered_set<std::string_view> stored_;
   std::vector<const mlir::Operation*> others_;
 };
 

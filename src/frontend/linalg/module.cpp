@@ -28,8 +28,13 @@ Datum call(const Call& c) {
 Rules module_rules() {
   return {
       {"call func.call util.call", kAnyArity, call},
-      {"util.global.load", 0,
-       [](const Call& c) { return c.interpreter().load_global(c.op().attribute("global").string()); }},
+      {"util.global.load ml_program.global_load ml_program.global_load_const", 0,
+       [](const Call& c) { return c.interpreter().globals().load(c.op().attribute("global").string()); }},
+      {"util.global.store ml_program.global_store", 1,
+       [](const Call& c) {
+         c.interpreter().globals().store(c.op().attribute("global").string(), c[0]);
+         return List();
+       }},
       {"arith.constant flow.tensor.constant", 0, constant_op},
       // It would print its operands, for debugging.
       {"flow.tensor.trace", kAnyArity, [](const Call&) { return List(); }},

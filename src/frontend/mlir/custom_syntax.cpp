@@ -32,6 +32,12 @@ std::optional<std::string_view> format_of(std::string_view op) {
       {"func.return", kReturn},
       {"util.return", kReturn},
       {"util.global.load", "<immutable > $global {} sig"},
+      {"util.global.store", "% , $global {} : types"},
+      {"util.initializer", "<attributes {} > region"},
+      {"util.initializer.return", kReturn},
+      {"ml_program.global_load", "$global {} sig"},
+      {"ml_program.global_load_const", "$global {} sig"},
+      {"ml_program.global_store", "$global = % {} : types"},
       {"arith.constant", "{} $value"},
       {"flow.tensor.constant", "{} $value"},
       {"flow.tensor.trace", "..."},
@@ -48,30 +54,45 @@ std::optional<std::string_view> format_of(std::string_view op) {
       {"linalg.batch_matmul_transpose_b", kStructured},
       {"iree_linalg_ext.attention", "{} ins ( %* : types ) outs ( %* : types ) region -> results"},
       {"iree_linalg_ext.yield", kReturn},
+      {"torch.aten.format", "( %* ) {} sig"},
       {"torch.bind_symbolic_shape", "% , [ %* ] , $shape_expressions {} sig"},
       {"torch.constant.bool", kConstant},
       {"torch.constant.device", kConstant},
       {"torch.constant.float", kConstant},
       {"torch.constant.int", kConstant},
       {"torch.constant.none", "{}"},
+      {"torch.constant.number", kConstant},
       {"torch.constant.str", kConstant},
       {"torch.copy.to_tensor", kPlain},
       {"torch.copy.to_vtensor", kPlain},
       {"torch.derefine", kPlain},
+      {"torch.dtype.calculate", "region dtypes region {} sig"},
+      {"torch.dtype.calculate.yield", kReturn},
+      {"torch.hop_flex_attention", kPlain},
       {"torch.operator", "$name ( %* ) {} sig"},
       {"torch.overwrite.tensor", "% overwrites % {} sig"},
       {"torch.overwrite.tensor.contents", "% overwrites % {} sig"},
-      {"torch.prim.ListConstruct", kPlain},
-      {"torch.prim.ListUnpack", kPlain},
-      {"torch.prim.NumToTensor.Scalar", kPlain},
-      {"torch.prim.TupleConstruct", kPlain},
+      {"torch.prim.If", "% -> results region else region {}"},
+      {"torch.prim.If.yield", kReturn},
+      {"torch.prim.Loop", "% , % , init ( %* ) region {} sig"},
+      {"torch.prim.Loop.condition", "% , iter ( %* <: types > ) {}"},
+      {"torch.prim.Print", "( %* ) {} <: types >"},
+      {"torch.runtime.assert", "% , $message {}"},
+      {"torch.shape.calculate", "region shapes region {} sig"},
+      {"torch.shape.calculate.yield", kReturn},
+      {"torch.tensor.literal", "( $value ) {} sig"},
       {"torch.symbolic_int", "$symbol_name {} sig"},
       {"torch.tensor_static_info_cast", kPlain},
       {"torch.vtensor.literal", "( $value ) {} sig"},
   };
   if (const auto found = kFormats.find(op); found != kFormats.end()) return found->second;
+  // The ops of object graphs have syntax of their own.
+  for (const std::string_view member : {"Attr", "CallMethod", "CreateObject", "DictConstruct"}) {
+    if (op.ends_with(member)) return std::nullopt;
+  }
   for (const std::string_view family :
-       {"torch.aten.", "torch.prims.", "torch.valsem.", "torch.pseudo.", "torch_c."}) {
+       {"torch.aten.", "torch.prim.", "torch.prims.", "torch.quantized_decomposed.", "torch.valsem.",
+        "torch.pseudo.", "torch_c."}) {
     if (op.starts_with(family)) return kPlain;
   }
   return std::nullopt;
@@ -107,7 +128,7 @@ void Parser::custom_form(Operation& op) {
   if (const std::optional<std::string_view> format = format_of(op.name)) return follow_format(op, *format);
   if (is_function(op.name)) return function_form(op);
   if (is_module(op.name)) return module_form(op);
-  if (op.name == "util.global") return global_form(op);
+  if (is_global(op.name)) return global_form(op);
   // It will be reported as unsupported, together with any others.
   op.parsed = false;
   skip_statement();
@@ -204,8 +225,13 @@ void Parser::function_form(Operation& op) {
 
 void Parser::global_form(Operation& op) {
   symbol_header(op);
+  if (scanner_.accept("(")) {
+    op.attributes.push_back({"initial_value", attribute()});
+    scanner_.expect(")");
+  }
   optional_dictionary(op);
   const Type* declared = optional_type();
+  if (declared) op.attributes.push_back({"type", store({.kind = Attribute::Kind::Type, .type = declared})});
   if (scanner_.accept("=")) {
     op.attributes.push_back({"initial_value", attribute()});
   } else if (!declared) {

@@ -7,6 +7,15 @@ namespace {
 
 constexpr std::int64_t kMaxResults = 1 << 16;
 
+/// Exporters unpack a list right after the op that makes it.
+void note_unpacking(std::vector<Operation>& operations) {
+  const Operation& last = operations.back();
+  if (last.name != "torch.prim.ListUnpack" || last.operands.size() != 1 || operations.size() < 2) return;
+  Operation& maker = operations.end()[-2];
+  if (maker.first_result == last.operands[0])
+    maker.unpacked_count = static_cast<int>(last.result_types.size());
+}
+
 }  // namespace
 
 Parser::Parser(Module& module)
@@ -138,6 +147,7 @@ Region Parser::region(std::vector<Argument> arguments) {
       scanner_.fail_at(scanner_.line(), "branches between blocks are not supported");
     if (scanner_.at_end()) scanner_.fail_expecting(fmt::format("a `}}` for the `{{` at line {}", line));
     region.operations.push_back(operation());
+    note_unpacking(region.operations);
   }
   for (; defined_.size() > outer_names; defined_.pop_back()) values_.erase(defined_.back());
   return region;
@@ -151,7 +161,15 @@ Parser::Argument Parser::argument() {
     scanner_.expect(":");
   }
   argument.type = type();
-  if (scanner_.peek() == '{') attribute();
+  std::vector<NamedAttribute> attributes;
+  if (scanner_.peek() == '{') dictionary(attributes);
+  for (const auto& [name, bound] : attributes) {
+    // TorchScript's importer leaves the type open, and says here what the caller will pass.
+    if (name != "torch.type_bound" || !bound->type || !bound->type->is_tensor()) continue;
+    Type& narrowed = module_.types.emplace_back(*bound->type);
+    narrowed.kind = argument.type->kind;
+    argument.type = &narrowed;
+  }
   skip_location();
   return argument;
 }

@@ -105,6 +105,8 @@ struct Operation {
   std::vector<Region> regions;
   /// False for custom syntax that is not known here. Only the name, line and result count are then read.
   bool parsed = true;
+  /// If its result is a list that a later op unpacks, the number of items that that op expects. Otherwise -1.
+  int unpacked_count = -1;
 
   const Attribute* find(std::string_view attribute_name) const;
   const Attribute& attribute(std::string_view attribute_name) const;
@@ -124,6 +126,12 @@ struct Module {
 constexpr bool is_module(std::string_view op) { return op == "module" || op == "builtin.module"; }
 constexpr bool is_function(std::string_view op) {
   return op == "func" || op == "builtin.func" || op == "func.func" || op == "util.func";
+}
+
+constexpr bool is_global(std::string_view op) { return op == "util.global" || op == "ml_program.global"; }
+/// Whether an op of this name ends a region, handing on its operands.
+constexpr bool is_terminator(std::string_view op) {
+  return op.ends_with("return") || op.ends_with(".yield") || op.ends_with(".condition");
 }
 
 /// The value of a float literal, which may be written as the bits of its type.

@@ -21,6 +21,10 @@ std::optional<DType> dtype_named(std::string_view name) {
       {"ui8", DType::U8},
       {"ui16", DType::U16},
       {"ui32", DType::U32},
+      {"!torch.qint8", DType::I8},
+      {"!torch.quint8", DType::U8},
+      {"!torch.qint16", DType::I16},
+      {"!torch.qint32", DType::I32},
       {"f8E4M3FN", DType::F8E4M3FN},
       {"f8E4M3FNUZ", DType::F8E4M3FNUZ},
       {"f8E5M2", DType::F8E5M2},
@@ -77,6 +81,7 @@ void read_torch_tensor(Scanner& scanner, Type& type) {
   }
   scanner.expect(",");
   if (!scanner.accept_word("unk")) type.element = spelling(scanner);
+  if (scanner.peek() == ',') scanner.fail_at(scanner.line(), "sparse tensors are not supported");
   scanner.expect(">");
 }
 

@@ -1,56 +1,140 @@
 #include "ops/attention.h"
 
+#include <numbers>
+
 #include "frontend/interpreter/repairs.h"
+#include "frontend/torch/operands.h"
 #include "frontend/torch/rules.h"
-#include "frontend/torch/types.h"
-#include "ops/arithmetic.h"
-#include "support/error.h"
+#include "ops/fourier.h"
+#include "ops/products.h"
 
 namespace tidemill::frontend::torch {
 namespace {
 
-/// Where an overload has the operands that follow the queries, keys and values.
-struct Positions {
-  int mask;
-  int dropout;
-  int is_causal;
-  int scale;
+/// Where an overload has the operands that follow the queries, keys and values. Those it lacks lie past its
+/// last.
+struct AttentionOperands {
+  int mask = 99;
+  int dropout = 99;
+  int is_causal = 99;
+  int scale = 99;
 };
 
-ops::Attention read_attention(const Call& c, const Positions& at, bool shares_heads) {
-  if (c.real(at.dropout) != 0) fail("dropout is not supported");
+ops::Attention read_attention(const Call& c, const AttentionOperands& at, bool shares_heads) {
   ops::Attention attention{float_tensor(c, 0), float_tensor(c, 1), float_tensor(c, 2)};
   const Array queries = attention.queries;
   if (shares_heads) {
     attention.keys = repeat_heads(attention.keys, queries.size(-3));
     attention.values = repeat_heads(attention.values, queries.size(-3));
   }
-  if (c.has(at.scale)) attention.scale = as_array(c.graph(), c[at.scale], ops::working_type(queries.dtype()));
+  if (c.has(at.scale)) attention.scale = beside(c, at.scale, queries);
   if (c.has(at.mask)) attention.mask = restore_mask_infinities(c.interpreter(), c.tensor(at.mask));
-  if (c.flag(at.is_causal)) {
-    if (attention.mask) fail("causal attention cannot have a mask too");
-    attention.mask = ops::causal_mask(c.graph(), queries.size(-2), attention.keys.size(-2));
-  }
+  if (c.flag_or(at.is_causal, false))
+    restrict_to(attention, ops::causal_mask(c.graph(), queries.size(-2), attention.keys.size(-2)));
   return attention;
 }
 
-Datum scaled_dot_product(const Call& c) {
-  const Positions at{.mask = 3, .dropout = 4, .is_causal = 5, .scale = 6};
-  return attend(read_attention(c, at, c.has(7) && c.flag(7)), c.tensor(0).dtype());
+Array weights_of(const Call& c, Array scores) {
+  return std::get<Array>(c.as("aten._safe_softmax", {scores, Expr(-1), None()}));
 }
 
-Datum flash_attention_for_cpu(const Call& c) {
+Array attend_with_dropout(const Call& c, const ops::Attention& attention, int dropout_at) {
+  const DType dtype = attention.queries.dtype();
+  if (c.real_or(dropout_at, 0) == 0) return attend(attention, dtype);
+  const Datum kept = c.as("aten.dropout", {weights_of(c, masked_scores(attention)), c[dropout_at], true});
+  return matmul(std::get<Array>(kept), attention.values, dtype);
+}
+
+Datum scaled_dot_product(const Call& c) {
+  const AttentionOperands at{.mask = 3, .dropout = 4, .is_causal = 5, .scale = 6};
+  return attend_with_dropout(c, read_attention(c, at, c.flag_or(7, false)), at.dropout);
+}
+
+/// The ops of PyTorch's fused kernels. Their results after the second hold the state of a GPU's random
+/// numbers and the like, which only the same kernel's backward pass reads: those are zeros here.
+template <AttentionOperands at>
+Datum fused_attention(const Call& c) {
+  const ops::Attention attention = read_attention(c, at, true);
+  Array sums = log_denominators(attention);
+  // A wholly masked row has 0 there.
+  sums = where(is_infinite(sums) & less(sums, 0), 0, sums);
+  if (const auto& declared = c.result_type(1).shape; declared && !may_have_shape(sums, *declared)) {
+    if (declared->size() == 4) sums = unsqueeze(sums, {-1});
+    if (declared->size() == 3) sums = with_length(sums, -1, declared->back());
+  }
+  List results{attend_with_dropout(c, attention, at.dropout), sums};
+  for (int i = 2; i < std::ssize(c.op().result_types); ++i) {
+    const mlir::Type& type = c.result_type(i);
+    if (type.text == "!torch.int") {
+      results.emplace_back(c.tensor(i % 2).size(-2));
+    } else if (type.dtype && type.shape) {
+      results.emplace_back(ops::full(c.graph(), *type.dtype, 0.0, {type.shape->begin(), type.shape->end()}));
+    } else {
+      results.emplace_back(None());
+    }
+  }
+  return results;
+}
+
+Datum math_attention(const Call& c) {
+  if (c.has(6)) fail("a dropout mask is not supported");
   const ops::Attention attention =
-      read_attention(c, {.mask = 5, .dropout = 3, .is_causal = 4, .scale = 6}, true);
-  return List{attend(attention, c.tensor(0).dtype()), log_denominators(attention)};
+      read_attention(c, {.mask = 3, .dropout = 4, .is_causal = 5, .scale = 7}, c.flag_or(8, false));
+  return List{attend_with_dropout(c, attention, 4), like_input(c, weights_of(c, masked_scores(attention)))};
+}
+
+/// Calls the function that an attribute names on `arguments`, then the batch, head, query and key of each
+/// score.
+Array modify_scores(const Call& c, const mlir::Attribute& name, Array scores, List arguments) {
+  const Function* function = c.interpreter().symbols().function(name.string());
+  if (!function) fail("@{} is not defined", name.string());
+  for (int axis = 0; axis < scores.rank(); ++axis)
+    arguments.emplace_back(convert(positions_along(scores, axis), DType::I32));
+  const List results = c.interpreter().call_elementwise(*function, std::move(arguments));
+  if (results.size() != 1) fail("@{} does not give one result", name.string());
+  return broadcast_to(stored_form(results[0]), scores.shape());
+}
+
+/// As in PyTorch's higher-order op, the further results are logarithms to base 2.
+Datum flex_attention(const Call& c) {
+  ops::Attention attention = read_attention(c, {.scale = 3}, true);
+  const Array plain = masked_scores(attention);
+  const mlir::Attribute* score_function = c.op().find("score_mod_fn");
+  const Array modified = score_function ? modify_scores(c, *score_function, plain, {plain}) : plain;
+  Array scores = modified;
+  if (const mlir::Attribute* mask_function = c.op().find("mask_mod_fn")) {
+    attention.mask = convert(modify_scores(c, *mask_function, plain, {}), DType::Bool);
+    scores = where(attention.mask, scores, ops::full(c.graph(), scores.dtype(), ops::lowest(scores.dtype())));
+  }
+  const DType dtype = attention.queries.dtype();
+  const Over keys{{-1}, false};
+  List results{modified.value() == plain.value() ? attend(attention, dtype)
+                                                 : matmul(weights_of(c, scores), attention.values, dtype),
+               log_sum_exp(scores, keys) * std::numbers::log2e,
+               reduce(Op::Max, scores, keys, scores.dtype()) * std::numbers::log2e};
+  results.resize(c.op().result_types.size());
+  for (int i = 1; i < std::ssize(results); ++i) {
+    if (c.result_type(i).text == "!torch.none") results[i] = None();
+  }
+  return results;
 }
 
 }  // namespace
 
 Rules attention_rules() {
+  using At = AttentionOperands;
   return {
       {"aten.scaled_dot_product_attention", {6, 8}, scaled_dot_product},
-      {"aten._scaled_dot_product_flash_attention_for_cpu", 7, flash_attention_for_cpu},
+      {"aten._scaled_dot_product_attention_math", {7, 9}, math_attention},
+      {"aten._scaled_dot_product_flash_attention_for_cpu", 7,
+       fused_attention<At{.mask = 5, .dropout = 3, .is_causal = 4, .scale = 6}>},
+      {"aten._scaled_dot_product_flash_attention", 7,
+       fused_attention<At{.dropout = 3, .is_causal = 4, .scale = 6}>},
+      {"aten._scaled_dot_product_efficient_attention", 8,
+       fused_attention<At{.mask = 3, .dropout = 5, .is_causal = 6, .scale = 7}>},
+      {"aten._scaled_dot_product_cudnn_attention", 9,
+       fused_attention<At{.mask = 3, .dropout = 5, .is_causal = 6, .scale = 8}>},
+      {"hop_flex_attention", {5, 6}, flex_attention},
   };
 }
 

@@ -1,6 +1,8 @@
 #include "frontend/torch/types.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "ops/arithmetic.h"
 #include "support/error.h"
@@ -8,25 +10,13 @@
 namespace tidemill::frontend::torch {
 namespace {
 
-DType dtype_of_code(std::int64_t code) {
-  switch (code) {
-    case 0: return DType::U8;
-    case 1: return DType::I8;
-    case 2: return DType::I16;
-    case 3: return DType::I32;
-    case 4: return DType::I64;
-    case 5: return DType::F16;
-    case 6: return DType::F32;
-    case 7: return DType::F64;
-    case 11: return DType::Bool;
-    case 15: return DType::BF16;
-    case 23: return DType::F8E5M2;
-    case 24: return DType::F8E4M3FN;
-    case 25: return DType::F8E5M2FNUZ;
-    case 26: return DType::F8E4M3FNUZ;
-    default: fail("the dtype code {} is not supported", code);
-  }
-}
+using Code = std::pair<std::int64_t, DType>;
+constexpr Code kCodes[] = {{0, DType::U8},          {1, DType::I8},        {2, DType::I16},
+                           {3, DType::I32},         {4, DType::I64},       {5, DType::F16},
+                           {6, DType::F32},         {7, DType::F64},       {9, DType::C64},
+                           {10, DType::C128},       {11, DType::Bool},     {15, DType::BF16},
+                           {23, DType::F8E5M2},     {24, DType::F8E4M3FN}, {25, DType::F8E5M2FNUZ},
+                           {26, DType::F8E4M3FNUZ}, {27, DType::U16},      {28, DType::U32}};
 
 /// Booleans, then integers, then floats.
 int category(DType dtype) { return is_float(dtype) ? 2 : is_integer(dtype); }
@@ -73,11 +63,47 @@ Array for_formula(ir::Graph& graph, const Datum& operand, DType dtype) {
 }  // namespace
 
 DType dtype_operand(const Call& call, int i, DType otherwise) {
-  return call.has(i) ? dtype_of_code(call.integer(i)) : otherwise;
+  if (!call.has(i)) return otherwise;
+  const Code* found = std::ranges::find(kCodes, call.integer(i), &Code::first);
+  if (found == std::end(kCodes)) fail("the dtype code {} is not supported", call.integer(i));
+  // The FX importer's codes for complex types are one too high, so the declared type decides.
+  const std::optional<DType> declared =
+      call.op().result_types.empty() ? std::nullopt : call.result_type().dtype;
+  const bool is_shifted =
+      declared == DType::C64 ? found->second == DType::C128 : declared == DType::C128 && found->first == 11;
+  return is_shifted ? *declared : found->second;
+}
+
+std::int64_t dtype_code(const Datum& tensor) {
+  return std::ranges::find(kCodes, dtype_of(tensor), &Code::second)->first;
+}
+
+DType dtype_of(const Datum& tensor) {
+  const DType stored = stored_form(tensor).dtype();
+  return !tensor.get_if<Complex>() ? stored : stored == DType::F64 ? DType::C128 : DType::C64;
+}
+
+Datum converted(const Datum& tensor, DType dtype) {
+  const Complex* z = tensor.get_if<Complex>();
+  if (z && dtype == DType::Bool) return not_equal(z->real, 0) | not_equal(z->imaginary, 0);
+  const Array real = convert(z ? z->real : stored_form(tensor), part_type(dtype));
+  if (!is_complex(dtype)) return real;
+  return Complex{real, z ? convert(z->imaginary, real.dtype())
+                         : ops::full(real.graph(), real.dtype(), 0.0, real.shape())};
+}
+
+double largest_finite(DType dtype) {
+  if (dtype == DType::F64) return std::numeric_limits<double>::max();
+  if (dtype == DType::F32) return std::numeric_limits<float>::max();
+  auto bits = static_cast<std::uint16_t>((1 << (8 * size_of(dtype) - 1)) - 1);
+  while (!std::isfinite(decode_float(dtype, bits))) --bits;
+  return decode_float(dtype, bits);
 }
 
 DType natural_dtype(const Datum& operand) {
   if (const Array* tensor = operand.get_if<Array>()) return tensor->dtype();
+  if (const Scalar* scalar = operand.get_if<Scalar>())
+    return is_float(scalar->value.dtype()) ? DType::F32 : scalar->value.dtype();
   if (operand.get_if<double>()) return DType::F32;
   if (operand.get_if<Expr>()) return DType::I64;
   if (operand.get_if<bool>()) return DType::Bool;
@@ -85,6 +111,8 @@ DType natural_dtype(const Datum& operand) {
 }
 
 Array as_array(ir::Graph& graph, const Datum& operand, DType dtype) {
+  if (is_complex(dtype)) fail("complex numbers are not supported here");
+  if (const Scalar* scalar = operand.get_if<Scalar>()) return ops::convert(scalar->value, dtype);
   if (const double* real = operand.get_if<double>()) return ops::full(graph, dtype, *real);
   if (const bool* truth = operand.get_if<bool>()) return ops::full(graph, dtype, std::int64_t{*truth});
   if (const Expr* integer = operand.get_if<Expr>()) return ops::positions(graph, dtype, *integer);
@@ -99,6 +127,10 @@ Promoted promote(const Call& call, std::span<const Datum> operands, Promotion pr
   for (const Datum& operand : operands)
     promoted.operands.push_back(prepare(call.graph(), operand, promoted.dtype));
   return promoted;
+}
+
+Promoted promote_first(const Call& call, int count, Promotion promotion) {
+  return promote(call, call.operands().first(count), promotion);
 }
 
 Array float_tensor(const Call& call, int i) {

@@ -1,5 +1,6 @@
 // Mutable tensors, and ops that change only how a value is typed.
 
+#include "frontend/interpreter/variable.h"
 #include "frontend/torch/rules.h"
 #include "ops/arithmetic.h"
 
@@ -7,10 +8,7 @@ namespace tidemill::frontend::torch {
 namespace {
 
 Datum overwrite(const Call& c) {
-  Variable& target = *c.variable(1);
-  const Array contents = stored_form(c[0]);
-  if (target.input) c.graph().overwrite(*target.input, contents.value());
-  target.contents = c[0];
+  c.variable(1)->write(c[0]);
   return List();
 }
 
@@ -27,12 +25,15 @@ Datum from_builtin(const Call& c) {
 
 Rules variable_rules() {
   return {
-      {"copy.to_vtensor", 1, [](const Call& c) { return c.variable(0)->contents; }},
-      {"copy.to_tensor", 1,
-       [](const Call& c) { return std::make_shared<Variable>(Variable{c.tensor(0), {}}); }},
+      {"copy.to_vtensor", 1, [](const Call& c) { return c.variable(0)->read(); }},
       {"overwrite.tensor.contents overwrite.tensor", 2, overwrite},
       {"torch_c.from_builtin_tensor", 1, from_builtin},
-      {"torch_c.to_builtin_tensor torch_c.from_i64 torch_c.to_i64 tensor_static_info_cast derefine", 1,
+      {"torch_c.from_i1 torch_c.from_i64 torch_c.from_f64", 1,
+       [](const Call& c) { return c[0].get_if<Array>() ? number_datum(c.tensor(0)) : c[0]; }},
+      {"torch_c.to_i1 torch_c.to_i64 torch_c.to_f64", 1,
+       [](const Call& c) { return c[0].get_if<Expr>() ? c[0] : number_array(c.graph(), c[0]); }},
+      // A result that is declared mutable becomes so.
+      {"copy.to_tensor torch_c.to_builtin_tensor tensor_static_info_cast derefine prim.unchecked_cast", 1,
        [](const Call& c) { return c[0]; }},
   };
 }
