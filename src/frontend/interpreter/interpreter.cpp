@@ -27,15 +27,18 @@ bool works_on_values(const mlir::Operation& op) {
 
 bool has_element_type(const mlir::Type& type, DType dtype) {
   if (type.element.empty()) return type.is_tensor() || may_be_tensor(type);
+  if (type.code_bits() > 0) return dtype == DType::U8;
   const DType declared = type.known_dtype();
   // Builtin integers have no sign.
   const bool signless =
-      type.kind == mlir::Type::Kind::BuiltinTensor && is_integer(declared) && is_integer(dtype);
+      type.kind <= mlir::Type::Kind::BuiltinTensor && is_integer(declared) && is_integer(dtype);
   return signless ? size_of(declared) == size_of(dtype) : declared == dtype;
 }
 
 /// Absent if the type cannot be true of it.
 Array conform_part(Array x, DType dtype, const mlir::Type& type) {
+  // A scalar inside a structured op is an array over its loops.
+  if (type.kind == mlir::Type::Kind::Element) return has_element_type(type, dtype) ? x : Array();
   if (!has_element_type(type, dtype) || (type.shape && !may_have_shape(x, *type.shape))) return {};
   return type.shape ? with_declared_shape(x, *type.shape) : x;
 }

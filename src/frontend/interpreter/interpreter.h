@@ -38,6 +38,10 @@ class Interpreter {
   /// Notes that a defect was repaired. Only the first place of each kind is kept.
   void report_repair(std::string_view kind, ir::Location place);
 
+  /// Inside the region of a structured op, the position along each of its loops.
+  std::vector<Array> loop_indices;
+  const Datum& value(mlir::ValueId id) const { return values_[id]; }
+
  private:
   Interpreter(const SymbolTable& symbols, const RuleTable& rules);
 

@@ -35,7 +35,7 @@ Rules module_rules() {
          c.interpreter().globals().store(c.op().attribute("global").string(), c[0]);
          return List();
        }},
-      {"arith.constant flow.tensor.constant", 0, constant_op},
+      {"flow.tensor.constant util.unfoldable_constant", 0, constant_op},
       // It would print its operands, for debugging.
       {"flow.tensor.trace", kAnyArity, [](const Call&) { return List(); }},
   };

@@ -3,7 +3,9 @@
 namespace tidemill::frontend::linalg {
 
 void add_rules(RuleTable& table) {
-  for (const auto family : {module_rules, structured_rules, tensor_rules}) table.add(family());
+  for (const auto family : {arith_rules, attention_rules, extension_rules, flow_rules, generic_rules,
+                            math_rules, module_rules, named_rules, scf_rules, tensor_rules})
+    table.add(family());
 }
 
 }  // namespace tidemill::frontend::linalg

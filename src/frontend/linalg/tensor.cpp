@@ -1,20 +1,39 @@
 #include <algorithm>
+#include <limits>
 #include <utility>
 
+#include "frontend/linalg/iteration.h"
+#include "frontend/linalg/regions.h"
 #include "frontend/linalg/rules.h"
+#include "frontend/linalg/scalars.h"
+#include "frontend/linalg/slices.h"
 #include "ops/arithmetic.h"
+#include "ops/control.h"
 #include "ops/views.h"
 #include "support/error.h"
 
 namespace tidemill::frontend::linalg {
 namespace {
 
-/// Declared sizes, with the operands from position `next` on in place of the dynamic ones.
-Shape fill_in_sizes(const Call& c, const std::vector<std::int64_t>& declared, int next) {
-  Shape shape;
-  for (const std::int64_t size : declared) shape.push_back(size < 0 ? c.size(next++) : size);
+void require_all_read(const Call& c, int next) {
   if (next != c.count()) fail("expected {} operands, not {}", next, c.count());
+}
+
+Shape remaining_sizes(const Call& c, const std::vector<std::int64_t>& declared, int next) {
+  Shape shape = fill_in_sizes(c, declared, next);
+  require_all_read(c, next);
   return shape;
+}
+
+/// A list of numbers and operands, which start at `next`. Before 2023, -1 could stand for an operand.
+Shape mixed_values(const Call& c, std::string_view name, int& next) {
+  Shape values;
+  for (const std::int64_t value : c.op().attribute(name).integers()) {
+    const bool is_operand =
+        value == std::numeric_limits<std::int64_t>::min() || (value == -1 && name == "static_sizes");
+    values.push_back(is_operand ? operand_size(c, next++) : value);
+  }
+  return values;
 }
 
 /// How many axes each group merges. The groups must run through `rank` axes in order.
@@ -46,7 +65,7 @@ Datum expand_shape(const Call& c) {
   // Before 2024 the sizes were not given, and each group could have only one that was dynamic.
   const mlir::Attribute* given = c.op().find("static_output_shape");
   const DeclaredShape& declared = c.result_type().known_shape();
-  Shape shape = given ? fill_in_sizes(c, given->integers(), 1) : Shape(declared.begin(), declared.end());
+  Shape shape = given ? remaining_sizes(c, given->integers(), 1) : Shape(declared.begin(), declared.end());
   const Array x = c.tensor(0);
   auto group = shape.begin();
   int axis = 0;
@@ -60,31 +79,107 @@ Datum expand_shape(const Call& c) {
 
 Datum empty(const Call& c) {
   const mlir::Type& type = c.result_type();
-  if (!c.declared_dtype()) fail("the element type {} is not supported", type.element);
-  return ops::full(c.graph(), *c.declared_dtype(), 0.0, fill_in_sizes(c, type.known_shape(), 0));
+  return ops::full(c.graph(), held_type(type), 0.0, remaining_sizes(c, type.known_shape(), 0));
 }
 
-/// A builtin scalar that is not known from sizes is an array of rank 0.
-Datum extract(const Call& c) {
-  Array x = c.tensor(0);
-  if (c.count() != x.rank() + 1) fail("{} indices for {}", c.count() - 1, x.shape_string());
-  for (int i = 1; i < c.count(); ++i) {
-    c.graph().require_le(0, c.size(i), "an index is negative");
-    x = select(x, 0, c.size(i));
+Box slice_box(const Call& c, int next) {
+  Box box{mixed_values(c, "static_offsets", next), mixed_values(c, "static_sizes", next),
+          mixed_values(c, "static_strides", next)};
+  require_all_read(c, next);
+  return box;
+}
+
+/// The result's type may leave out axes of size 1.
+Datum extract_slice(const Call& c) {
+  const Array x = read_box(c.tensor(0), slice_box(c, 1));
+  const std::vector<std::int64_t> written = c.op().attribute("static_sizes").integers();
+  const DeclaredShape& declared = c.result_type().known_shape();
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (written[axis] != 1 || (shape.size() < declared.size() && declared[shape.size()] == 1))
+      shape.push_back(x.size(axis));
   }
-  return x;
+  return reshape(x, std::move(shape));
+}
+
+/// What a region gives for the indices of each position.
+Array generated(const Call& c, const Shape& shape, DType dtype) {
+  std::vector<Array> indices;
+  for (const Expr& axis : axes_of(shape))
+    indices.push_back(ops::positions(c.graph(), DType::I64, axis, sizes_used(shape, {&axis, 1})));
+  return cast_element(run_at(c, region_of(c, shape.size(), 1), indices, indices)[0], dtype);
+}
+
+Datum pad_tensor(const Call& c) {
+  const Array x = c.tensor(0);
+  int next = 1;
+  const Shape low = mixed_values(c, "static_low", next);
+  const Shape high = mixed_values(c, "static_high", next);
+  require_all_read(c, next);
+  if (std::ssize(low) != x.rank() || high.size() != low.size())
+    fail("{} paddings for {}", low.size(), x.shape_string());
+  std::vector<ops::Padding> paddings;
+  for (std::size_t i = 0; i < low.size(); ++i) paddings.push_back({low[i], high[i]});
+  const Array inside = pad(ops::full(c.graph(), DType::Bool, 1.0, x.shape()), paddings, 0.0);
+  const Array fill = generated(c, inside.shape(), x.dtype());
+  if (fill.uniform()) return pad(x, paddings, fill.value()->number);
+  return rounded(where(inside, pad(x, paddings, 0.0), fill), x.dtype());
+}
+
+Datum from_elements(const Call& c) {
+  const DType dtype = c.result_type().known_dtype();
+  const Shape shape = remaining_sizes(c, c.result_type().known_shape(), c.count());
+  std::vector<Array> elements = operand_arrays(c, 0, c.count());
+  for (Array& x : elements) x = reshape(cast_element(x, dtype), {1});
+  return reshape(elements.empty() ? ops::full(c.graph(), dtype, 0.0, {0}) : ops::concat(elements, 0), shape);
+}
+
+Datum reshape_by_tensor(const Call& c) {
+  const Array sizes = as_signed(c.tensor(1));
+  if (sizes.rank() != 1 || sizes.size(0) != std::ssize(c.result_type().known_shape()))
+    fail("the shape is {}", sizes.shape_string());
+  Shape shape;
+  for (const std::int64_t declared : c.result_type().known_shape())
+    shape.push_back(declared == kDynamic ? ops::measure(select(sizes, 0, std::ssize(shape)), 0) : declared);
+  return reshape(c.tensor(0), std::move(shape));
+}
+
+Datum concat_tensors(const Call& c) {
+  std::vector<Array> pieces = operand_arrays(c, 0, c.count());
+  for (Array& x : pieces) x = cast_element(x, pieces[0].dtype());
+  return ops::concat(pieces, c.op().attribute("dim").integer());
 }
 
 }  // namespace
 
 Rules tensor_rules() {
+  const Arity some{1, kAnyArity.max};
+  const Arity two_or_more{2, kAnyArity.max};
   return {
       {"tensor.cast", 1, [](const Call& c) { return c[0]; }},
-      {"tensor.dim", 2, [](const Call& c) { return c.tensor(0).size(c.integer(1)); }},
+      {"tensor.dim", 2, [](const Call& c) { return stored_form(c[0]).size(c.integer(1)); }},
+      {"tensor.rank", 1, [](const Call& c) { return Expr(c.tensor(0).rank()); }},
       {"tensor.empty", kAnyArity, empty},
-      {"tensor.extract", kAnyArity, extract},
+      {"tensor.from_elements", kAnyArity, from_elements},
+      {"tensor.generate", kAnyArity,
+       [](const Call& c) {
+         const Shape shape = remaining_sizes(c, c.result_type().known_shape(), 0);
+         return broadcast_to(generated(c, shape, c.result_type().known_dtype()), shape);
+       }},
+      {"tensor.extract", some,
+       [](const Call& c) { return read_element(c.tensor(0), operand_arrays(c, 1, c.count())); }},
+      {"tensor.insert", two_or_more,
+       [](const Call& c) {
+         return write_element(c.tensor(1), operand_arrays(c, 2, c.count()), operand_array(c, 0));
+       }},
+      {"tensor.extract_slice", some, extract_slice},
+      {"tensor.insert_slice", two_or_more,
+       [](const Call& c) { return write_box(c.tensor(1), slice_box(c, 2), c.tensor(0)); }},
+      {"tensor.concat", some, concat_tensors},
+      {"tensor.pad", some, pad_tensor},
+      {"tensor.reshape", 2, reshape_by_tensor},
       {"tensor.collapse_shape", 1, collapse_shape},
-      {"tensor.expand_shape", kAnyArity, expand_shape},
+      {"tensor.expand_shape", some, expand_shape},
   };
 }
 

@@ -20,8 +20,6 @@ constexpr std::string_view kPlain = "%* {} sig";
 constexpr std::string_view kConstant = "$value {}";
 constexpr std::string_view kCall = "$callee ( %* ) {} sig";
 constexpr std::string_view kReturn = "{} %* <: types >";
-constexpr std::string_view kStructured =
-    "<indexing_maps = $indexing_maps > {} ins ( %* : types ) outs ( %* : types ) {} -> results";
 
 std::optional<std::string_view> format_of(std::string_view op) {
   static const std::unordered_map<std::string_view, std::string_view> kFormats = {
@@ -38,22 +36,6 @@ std::optional<std::string_view> format_of(std::string_view op) {
       {"ml_program.global_load", "$global {} sig"},
       {"ml_program.global_load_const", "$global {} sig"},
       {"ml_program.global_store", "$global = % {} : types"},
-      {"arith.constant", "{} $value"},
-      {"flow.tensor.constant", "{} $value"},
-      {"flow.tensor.trace", "..."},
-      {"tensor.cast", kPlain},
-      {"tensor.collapse_shape", "% $reassociation {} sig"},
-      {"tensor.dim", "{} % , % : types"},
-      {"tensor.empty", "( %* ) {} sig"},
-      {"tensor.expand_shape", "% $reassociation <output_shape #static_output_shape > {} sig"},
-      {"tensor.extract", "% [ %* ] {} : types"},
-      {"linalg.fill", kStructured},
-      {"linalg.matmul", kStructured},
-      {"linalg.matmul_transpose_b", kStructured},
-      {"linalg.batch_matmul", kStructured},
-      {"linalg.batch_matmul_transpose_b", kStructured},
-      {"iree_linalg_ext.attention", "{} ins ( %* : types ) outs ( %* : types ) region -> results"},
-      {"iree_linalg_ext.yield", kReturn},
       {"torch.aten.format", "( %* ) {} sig"},
       {"torch.bind_symbolic_shape", "% , [ %* ] , $shape_expressions {} sig"},
       {"torch.constant.bool", kConstant},
@@ -86,6 +68,7 @@ std::optional<std::string_view> format_of(std::string_view op) {
       {"torch.vtensor.literal", "( $value ) {} sig"},
   };
   if (const auto found = kFormats.find(op); found != kFormats.end()) return found->second;
+  if (!op.starts_with("torch")) return builtin_format(op);
   // The ops of object graphs have syntax of their own.
   for (const std::string_view member : {"Attr", "CallMethod", "CreateObject", "DictConstruct"}) {
     if (op.ends_with(member)) return std::nullopt;
@@ -153,8 +136,9 @@ void Parser::follow_directive(Operation& op, std::string_view directive) {
   if (directive == "...") return skip_statement();
   if (directive.starts_with('$')) return op.attributes.push_back({directive.substr(1), attribute()});
   if (directive.starts_with('#')) return mixed_list(op, directive.substr(1));
+  if (builtin_directive(op, directive)) return;
   if (directive == "types") {
-    type_list();
+    std::ranges::copy(type_list(), std::back_inserter(op.operand_types));
   } else if (directive == "results") {
     op.result_types = result_types();
   } else if (directive == "region") {
@@ -173,6 +157,7 @@ void Parser::signature(Operation& op) {
   const bool no_operands = scanner_.rest().starts_with("->");
   const std::vector<const Type*> types = no_operands ? std::vector<const Type*>() : type_list();
   if (scanner_.accept("->") || scanner_.accept_word("to") || scanner_.accept_word("into")) {
+    op.operand_types = types;
     op.result_types = scanner_.peek() == '(' ? result_types() : type_list();
   } else {
     op.result_types.assign(types.end() - std::min(std::ssize(types), std::ssize(op.result_types)),

@@ -114,14 +114,10 @@ void Parser::generic_form(Operation& op) {
   optional_dictionary(op);
   scanner_.expect(":");
   scanner_.expect("(");
-  std::size_t operand_types = 0;
-  scanner_.list_until(")", [&] {
-    type();
-    ++operand_types;
-  });
-  if (operand_types != op.operands.size()) {
-    scanner_.fail_at(
-        op.line, fmt::format("{}: {} operands have {} types", op.name, op.operands.size(), operand_types));
+  scanner_.list_until(")", [&] { op.operand_types.push_back(type()); });
+  if (op.operand_types.size() != op.operands.size()) {
+    scanner_.fail_at(op.line, fmt::format("{}: {} operands have {} types", op.name, op.operands.size(),
+                                          op.operand_types.size()));
   }
   scanner_.expect("->");
   op.result_types = result_types();

@@ -4,6 +4,9 @@
 
 namespace tidemill::frontend::mlir {
 
+/// The format of an op on builtin tensors, if it is known.
+std::optional<std::string_view> builtin_format(std::string_view op);
+
 /// The parser's own declarations. Its users want parse(), in syntax.h.
 class Parser {
  public:
@@ -47,6 +50,14 @@ class Parser {
   void global_form(Operation& op);
   void symbol_header(Operation& op);
   void skip_statement();
+
+  // builtin_syntax.cpp
+  /// False if the directive is none of its own.
+  bool builtin_directive(Operation& op, std::string_view directive);
+  void sized_type(Operation& op, bool is_result);
+  Region block_with_yield(std::vector<Argument> arguments);
+  void payload_form(Operation& op);
+  void loop_form(Operation& op);
 
   // types.cpp
   const Type* type();

@@ -35,6 +35,14 @@ struct Type {
   std::vector<const Type*> results;
 
   bool is_tensor() const { return kind >= Kind::BuiltinTensor && kind <= Kind::MutableTensor; }
+  /// The width of an element type such as i4, which has no DType and is held as one code in each byte.
+  /// Otherwise 0.
+  int code_bits() const {
+    return element == "i2"                            ? 2
+           : element == "i4" || element == "f4E2M1FN" ? 4
+           : element == "f8E8M0FNU"                   ? 8
+                                                      : 0;
+  }
   /// Fail where the type does not say.
   DType known_dtype() const;
   const DeclaredShape& known_shape() const;
@@ -101,6 +109,8 @@ struct Operation {
   ValueId first_result = 0;
   /// Null for a result whose type the syntax leaves out.
   std::vector<const Type*> result_types;
+  /// As many as the syntax spells out.
+  std::vector<const Type*> operand_types;
   std::vector<NamedAttribute> attributes;
   std::vector<Region> regions;
   /// False for custom syntax that is not known here. Only the name, line and result count are then read.

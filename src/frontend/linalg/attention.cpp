@@ -1,5 +1,4 @@
-// Ops whose operands are laid out by indexing maps. A named op's region follows from its name, and is not
-// read.
+// IREE's attention, whose operands are laid out by indexing maps.
 
 #include <algorithm>
 #include <limits>
@@ -23,30 +22,6 @@ std::vector<Labels> indexing_maps(const Call& c) {
     maps.push_back(map->affine_map().projection());
   if (std::ssize(maps) != c.count()) fail("{} operands have {} indexing maps", c.count(), maps.size());
   return maps;
-}
-
-Array scalar(const Call& c, int i, DType dtype) {
-  if (const bool* truth = c[i].get_if<bool>()) return ops::full(c.graph(), dtype, std::int64_t{*truth});
-  return c[i].get_if<Expr>() ? ops::positions(c.graph(), dtype, c.size(i))
-                             : convert(reshape(c.tensor(i), {}), dtype);
-}
-
-Datum fill(const Call& c) { return broadcast_to(scalar(c, 0, c.tensor(1).dtype()), c.tensor(1).shape()); }
-
-/// Adds a product to operand 2, after casting the factors to its type.
-Datum accumulate_product(const Call& c, std::vector<Labels> maps) {
-  if (c.op().find("indexing_maps")) maps = indexing_maps(c);
-  const Array start = c.tensor(2);
-  const DType dtype = start.dtype();
-  if (!is_float(dtype)) fail("integer products are not supported");
-  const auto factor = [&](int i) -> ops::Labelled {
-    const Array x = c.tensor(i);
-    // Widening is exact, and the product does it as it goes.
-    return {is_float(x.dtype()) && size_of(x.dtype()) < size_of(dtype) ? x : convert(x, dtype), maps[i]};
-  };
-  ops::require_consistent({factor(0), factor(1), {start, maps[2]}});
-  if (start.uniform() == 0.0) return einsum(factor(0), factor(1), maps[2], dtype);
-  return rounded(start + einsum(factor(0), factor(1), maps[2], ops::working_type(dtype)), dtype);
 }
 
 /// The dimensions of attention, by their part in it.
@@ -124,18 +99,6 @@ Datum attention(const Call& c) {
 
 }  // namespace
 
-Rules structured_rules() {
-  return {
-      {"linalg.fill", 2, fill},
-      {"linalg.matmul", 3, [](const Call& c) { return accumulate_product(c, {{0, 2}, {2, 1}, {0, 1}}); }},
-      {"linalg.matmul_transpose_b", 3,
-       [](const Call& c) { return accumulate_product(c, {{0, 2}, {1, 2}, {0, 1}}); }},
-      {"linalg.batch_matmul", 3,
-       [](const Call& c) { return accumulate_product(c, {{0, 1, 3}, {0, 3, 2}, {0, 1, 2}}); }},
-      {"linalg.batch_matmul_transpose_b", 3,
-       [](const Call& c) { return accumulate_product(c, {{0, 1, 3}, {0, 2, 3}, {0, 1, 2}}); }},
-      {"iree_linalg_ext.attention", {5, 6}, attention},
-  };
-}
+Rules attention_rules() { return {{"iree_linalg_ext.attention", {5, 6}, attention}}; }
 
 }  // namespace tidemill::frontend::linalg
