@@ -98,7 +98,7 @@ $(BUILD)/with-python: $(VENV)/ready | $(BUILD)/build.ninja
 	cmake -B $(BUILD) $(WITH_PYTHON)
 	@touch $@
 
-$(VENV)/ready: scripts/requirements.txt $(wildcard tests/*/requirements.txt) $(BUILD)/test.packages
+$(VENV)/ready: scripts/requirements.txt $(wildcard tests/*/requirements.txt) $(BUILD)/python.packages
 	python3 -m venv $(VENV)
 	$(PIP_INSTALL)
 	@touch $@

@@ -9,7 +9,6 @@ import timeit
 from pathlib import Path
 
 import numpy as np
-
 import tidemill
 
 ROUNDS, CALLS = 31, 10_000

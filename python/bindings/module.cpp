@@ -1,5 +1,8 @@
 #include <nanobind/stl/string_view.h>
 
+#include <cstring>
+#include <string>
+
 #include "bindings.h"
 #include "tidemill/error.h"
 #include "tidemill/version.h"
@@ -8,9 +11,10 @@ namespace tidemill::python {
 namespace {
 
 void bind_error(nb::module_& module) {
+  const std::string name = std::string(PyModule_GetName(module.ptr())) + ".Error";
   PyObject* type = PyErr_NewExceptionWithDoc(
-      "tidemill.Error", "A problem with a model, its weights or its inputs. Each line names its place.",
-      nullptr, nullptr);
+      name.c_str(), "A problem with a model, its weights or its inputs. Each line names its place.", nullptr,
+      nullptr);
   module.attr("Error") = nb::handle(type);
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* type) {
@@ -18,9 +22,9 @@ void bind_error(nb::module_& module) {
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
           // Messages quote files, which need not be UTF-8.
-          const std::string_view text = error.what();
-          const auto message =
-              nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+          const char* text = error.what();
+          const auto message = nb::steal(
+              PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "backslashreplace"));
           PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
         }
       },

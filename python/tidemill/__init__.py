@@ -31,6 +31,7 @@ __all__ = [
 ]
 __version__: str = _core.version
 
+Error.__module__ = __name__
 os.register_at_fork(
     before=_core.before_fork,
     after_in_parent=_core.after_fork_in_parent,

@@ -43,10 +43,31 @@ DType dtype_from_dlpack(DLDataType type) {
        type.lanes);
 }
 
+std::vector<std::int64_t> dense_strides(const std::vector<std::int64_t>& shape) {
+  std::vector<std::int64_t> strides(shape.size(), 1);
+  for (std::size_t axis = shape.size(); axis > 1; --axis)
+    strides[axis - 2] = strides[axis - 1] * std::max<std::int64_t>(shape[axis - 1], 1);
+  return strides;
+}
+
+/// It points into itself, and its deleter deletes it.
 struct ExportedTensor {
-  DLManagedTensor managed;
+  explicit ExportedTensor(Tensor shared) : tensor(std::move(shared)) {}
+  ExportedTensor(const ExportedTensor&) = delete;
+  ExportedTensor& operator=(const ExportedTensor&) = delete;
+
   Tensor tensor;
-  std::vector<std::int64_t> strides;
+  std::vector<std::int64_t> strides = dense_strides(tensor.shape());
+  DLManagedTensor managed{
+      .dl_tensor = {.data = tensor.data(),
+                    .device = {kDLCPU, 0},
+                    .ndim = static_cast<int>(tensor.shape().size()),
+                    .dtype = to_dlpack(tensor.dtype()),
+                    .shape = const_cast<std::int64_t*>(tensor.shape().data()),
+                    .strides = strides.data()},
+      .manager_ctx = this,
+      .deleter = [](DLManagedTensor* self) { delete static_cast<ExportedTensor*>(self->manager_ctx); },
+  };
 };
 
 }  // namespace
@@ -55,25 +76,7 @@ DLDataType to_dlpack(DType dtype) {
   return {dlpack_code(dtype), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
-DLManagedTensor* to_dlpack(Tensor tensor) {
-  auto exported = std::make_unique<ExportedTensor>(ExportedTensor{.tensor = std::move(tensor)});
-  const std::vector<std::int64_t>& shape = exported->tensor.shape();
-  std::vector<std::int64_t>& strides = exported->strides;
-  strides.resize(shape.size(), 1);
-  for (std::size_t axis = shape.size(); axis > 1; --axis)
-    strides[axis - 2] = strides[axis - 1] * std::max<std::int64_t>(shape[axis - 1], 1);
-  exported->managed = {
-      .dl_tensor = {.data = exported->tensor.data(),
-                    .device = {kDLCPU, 0},
-                    .ndim = static_cast<int>(shape.size()),
-                    .dtype = to_dlpack(exported->tensor.dtype()),
-                    .shape = const_cast<std::int64_t*>(shape.data()),
-                    .strides = strides.data()},
-      .manager_ctx = exported.get(),
-      .deleter = [](DLManagedTensor* self) { delete static_cast<ExportedTensor*>(self->manager_ctx); },
-  };
-  return &exported.release()->managed;
-}
+DLManagedTensor* to_dlpack(Tensor tensor) { return &(new ExportedTensor(std::move(tensor)))->managed; }
 
 View from_dlpack(const DLTensor& tensor, const std::shared_ptr<void>& owner) {
   const DLDeviceType device = tensor.device.device_type;

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "helpers.h"
+#include "tidemill/interrupt.h"
 
 namespace tidemill::test {
 namespace {
@@ -31,6 +32,17 @@ TEST(ThreadPool, RethrowsAndStaysUsable) {
   };
   EXPECT_THAT([&] { pool.run(100, fail_once); }, FailsWith("task 17"));
   pool.run(17, fail_once);
+}
+
+TEST(ThreadPool, AnInterruptCheckEndsEndlessWorkFromTheCallersThread) {
+  for (const int threads : {1, 3}) {
+    ThreadPool pool(threads);
+    const InterruptCheck check([caller = std::this_thread::get_id()] {
+      throw Error(std::this_thread::get_id() == caller ? "enough" : "on another thread");
+    });
+    EXPECT_THAT([&] { pool.run(std::int64_t{1} << 62, [](std::int64_t, int) {}); }, FailsWith("enough"));
+  }
+  EXPECT_EQ(InterruptCheck::current(), nullptr);
 }
 
 TEST(ThreadPool, ServesConcurrentAndNestedCallers) {
