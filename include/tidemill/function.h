@@ -50,7 +50,11 @@ class TIDEMILL_API Function {
   /// are missing or do not fit. Returns how many were made up. Without it, the first call binds no `weights`.
   int bind(const Weights& weights, Missing missing = Missing::Refuse);
 
-  /// Puts named inputs in the order that a call takes. An Error lists all that are missing or do not fit.
+  /// A fresh state for a Core ML model: zeros, to be passed among the inputs of each call that continues it.
+  std::vector<NamedTensor> make_state() const;
+
+  /// Puts named inputs in the order that a call takes, with defaults for optional ones and a fresh state if
+  /// there is none. An Error lists all that are missing or do not fit.
   std::vector<Tensor> arrange_inputs(std::span<const NamedTensor> given,
                                      Missing missing = Missing::Refuse) const;
 

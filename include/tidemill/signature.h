@@ -27,6 +27,15 @@ struct Dimension {
   std::int64_t typical;
 };
 
+/// What the channels of an image, which is a tensor [1, channels, height, width], stand for.
+enum class Colors : std::uint8_t {
+  None,  ///< It is no image.
+  Gray,  ///< This and the next two run from 0 to 255.
+  Rgb,
+  Bgr,
+  FloatGray,
+};
+
 /// An input or a result.
 struct TIDEMILL_API Parameter {
   std::string name;
@@ -34,7 +43,14 @@ struct TIDEMILL_API Parameter {
   std::vector<Dimension> shape;
   /// Whether a call updates this input in place.
   bool overwritten = false;
+  /// Whether this input carries a Core ML model's state from call to call: see Function::make_state().
+  bool state = false;
+  /// What fills an optional input that is not given.
+  std::optional<double> default_value;
+  Colors colors = Colors::None;
 
+  /// Whether Function::arrange_inputs() has a value for this input.
+  bool is_optional() const { return state || default_value; }
   std::vector<std::int64_t> typical_shape() const;
   /// As in `i64[4,32*s0]`.
   std::string type_string() const;
@@ -54,6 +70,17 @@ struct TIDEMILL_API WeightInfo {
   std::string type_string() const;
 };
 
+/// What the results of a Core ML classifier mean.
+struct Classifier {
+  /// The result that holds the position of the best label.
+  std::string best;
+  /// The result that holds each label's probability.
+  std::string probabilities;
+  std::vector<std::string> labels;
+  /// Whether the model's labels are integers, here spelled in decimal.
+  bool numbered = false;
+};
+
 struct Signature {
   std::vector<Parameter> inputs;
   std::vector<Parameter> results;
@@ -62,6 +89,7 @@ struct Signature {
   std::vector<WeightInfo> weights;
   /// The least precise float type that the function computes with, which bounds its accuracy.
   DType narrowest_float = DType::F64;
+  std::optional<Classifier> classifier;
 };
 
 }  // namespace tidemill

@@ -26,7 +26,7 @@ TIDEMILL_API std::vector<NamedTensor> read_tensors(const std::filesystem::path& 
 TIDEMILL_API Tensor read_raw_tensor(const std::filesystem::path& path, DType dtype,
                                     std::vector<std::int64_t> shape, std::size_t offset = 0);
 
-enum class FileFormat : std::uint8_t { Safetensors, Npy, Raw, Wav };
+enum class FileFormat : std::uint8_t { Safetensors, Npy, Raw, Wav, Png, Jpeg };
 
 class AtomicFile;
 
@@ -35,6 +35,7 @@ class TIDEMILL_API TensorWriter {
  public:
   /// Fails if the file cannot be made, which is worth knowing before a long computation.
   /// A WAV file needs the sample rate. It holds one tensor, as 16-bit samples that are clipped at full scale.
+  /// A PNG or JPEG file holds one tensor of pixels: see image.h.
   TensorWriter(const std::filesystem::path& path, FileFormat format, int sample_rate = 0);
   TensorWriter(TensorWriter&&) noexcept;
   TensorWriter& operator=(TensorWriter&&) noexcept;

@@ -7,6 +7,7 @@
 #include "tidemill/error.h"
 #include "tidemill/function.h"
 #include "tidemill/generator.h"
+#include "tidemill/image.h"
 #include "tidemill/interrupt.h"
 #include "tidemill/model.h"
 #include "tidemill/options.h"

@@ -9,6 +9,7 @@ namespace nb = nanobind;
 
 void bind_arrays(nb::module_& module);
 void bind_signature(nb::module_& module);
+void bind_image(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_unlocked(nb::module_& module);
 

@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {
   bind_error(module);
   bind_arrays(module);
   bind_signature(module);
+  bind_image(module);
   bind_model(module);
   bind_unlocked(module);
 }

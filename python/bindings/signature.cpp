@@ -33,6 +33,12 @@ void define_dtype(nb::class_<Described>& type) {
 }
 
 void bind_parameter(nb::module_& module) {
+  nb::enum_<Colors>(module, "Colors", "What the channels of an image stand for.")
+      .value("none", Colors::None)
+      .value("gray", Colors::Gray)
+      .value("rgb", Colors::Rgb)
+      .value("bgr", Colors::Bgr)
+      .value("float_gray", Colors::FloatGray);
   nb::class_<Parameter> type(module, "Parameter", "An input or a result.");
   define_dtype(type);
   type.def_ro("name", &Parameter::name)
@@ -50,6 +56,9 @@ void bind_parameter(nb::module_& module) {
           "typical_shape", [](const Parameter& self) { return shape_tuple(self.typical_shape()); },
           "The shape when every variable has its typical value.")
       .def_ro("overwritten", &Parameter::overwritten, "Whether a call updates this input in place.")
+      .def_ro("state", &Parameter::state, "Whether this input carries a Core ML model's state.")
+      .def_ro("default_value", &Parameter::default_value, "What `predict` fills an optional input with.")
+      .def_ro("colors", &Parameter::colors)
       .def("__repr__", [](const Parameter& self) { return spell(self); });
 }
 
@@ -79,11 +88,18 @@ void bind_signature(nb::module_& module) {
                            self.max ? fmt::format("to {}", *self.max) : "or more");
       });
 
+  nb::class_<Classifier>(module, "Classifier", "What the results of a Core ML classifier mean.")
+      .def_ro("best", &Classifier::best, "The result that holds the position of the best label.")
+      .def_ro("probabilities", &Classifier::probabilities, "The result that holds each label's probability.")
+      .def_ro("labels", &Classifier::labels)
+      .def_ro("numbered", &Classifier::numbered, "Whether the labels are integers, spelled in decimal.");
+
   nb::class_<Signature>(module, "Signature", "What a function takes and gives.")
       .def_ro("inputs", &Signature::inputs)
       .def_ro("results", &Signature::results)
       .def_ro("sizes", &Signature::sizes)
       .def_ro("weights", &Signature::weights, "Only those that the function needs.")
+      .def_ro("classifier", &Signature::classifier)
       .def("__repr__",
            [](const Signature& self) { return spell(self.inputs) + " -> " + spell(self.results); });
 }

@@ -10,6 +10,7 @@ import os
 from . import _core
 from . import arrays as arrays  # The extension calls it, and an import during a call could race with a fork.
 from ._core import CheckReport, Error, Parameter, Signature, SizeVariable, WeightInfo
+from .coreml import State
 from .function import Function
 from .model import Model, Remark, check, load
 from .tensor_file import read_tensors, write_tensors
@@ -23,6 +24,7 @@ __all__ = [
     "Remark",
     "Signature",
     "SizeVariable",
+    "State",
     "WeightInfo",
     "check",
     "load",

@@ -1,9 +1,11 @@
 """Calling one function of a model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from . import _core
+from .coreml import Features, Predictor, State
 
 if TYPE_CHECKING:
     from .model import Model
@@ -44,6 +46,14 @@ class Function:
         arranged = self._arrange((), inputs) if isinstance(inputs, Mapping) else tuple(inputs)
         return dict(zip(self._result_names, self._native.call(arranged, progress), strict=True))
 
+    def predict(self, data: Features | list[Features], state: State | None = None) -> Any:
+        """Takes and gives features by name, or a list of such dicts, as coremltools' MLModel does."""
+        return self._predictor.predict(data, state)
+
+    def make_state(self) -> State:
+        """A fresh state for `predict`. States are independent of each other."""
+        return self._predictor.make_state()
+
     def random_inputs(self, /, **given: object) -> list[Any]:
         """All the inputs in order. Those not given are made up: well scaled, and the same each time."""
         self._refuse_unknown(given)
@@ -55,6 +65,10 @@ class Function:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reloaded, (self._reload, self.name)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._native)
 
     def _arrange(self, inputs: tuple[object, ...], named: Mapping[str, object]) -> tuple[object, ...]:
         self._refuse_unknown(named)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from . import _core
+from .coreml import Features, State
 from .function import Function
 from .weights import WeightArray, WeightFile, WeightSource, list_weights, open_weights
 
@@ -79,6 +80,14 @@ class Model:
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Calls the model's only function: see `Function.__call__`."""
         return self[""](*inputs, **named)
+
+    def predict(self, data: Features | list[Features], state: State | None = None) -> Any:
+        """See `Function.predict`."""
+        return self[""].predict(data, state)
+
+    def make_state(self) -> State:
+        """See `Function.make_state`."""
+        return self[""].make_state()
 
     def __repr__(self) -> str:
         return f"<tidemill.Model {self.path}: {', '.join(self.functions)}>"

@@ -11,12 +11,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A folder is a whole model, so that its weights must be in it. A lone text may have come without them.
+/// A lone text may have come without its weights, and a model's folder without the folder that they lie in.
 bool comes_with_weights(const Model& model, const Function& function) {
   std::error_code ignored;
-  return fs::is_directory(model.path(), ignored) ||
-         std::ranges::any_of(function.signature().weights,
-                             [&](const WeightInfo& weight) { return fs::exists(weight.file, ignored); });
+  const bool is_folder = fs::is_directory(model.path(), ignored);
+  return std::ranges::any_of(function.signature().weights, [&](const WeightInfo& weight) {
+    return fs::exists(is_folder ? weight.file.parent_path() : weight.file, ignored);
+  });
 }
 
 std::vector<std::string> distinct_lines(const std::vector<std::string>& messages) {

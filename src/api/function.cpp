@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "api/binding.h"
@@ -9,8 +10,33 @@
 
 namespace tidemill {
 
+namespace {
+
+Signature describe(const frontend::Lowered& lowered) {
+  Signature signature = signature_of(lowered.graph);
+  for (auto* parameters : {&signature.inputs, &signature.results}) {
+    for (Parameter& parameter : *parameters) {
+      const auto found = lowered.roles.find(parameter.name);
+      if (found == lowered.roles.end()) continue;
+      parameter.state = found->second.state;
+      parameter.default_value = found->second.default_value;
+      parameter.colors = found->second.colors;
+    }
+  }
+  signature.classifier = lowered.classifier;
+  return signature;
+}
+
+Tensor filled(const Parameter& input, double value) {
+  Tensor tensor(input.dtype, input.typical_shape());
+  for (std::int64_t i = 0; value != 0 && i < tensor.size(); ++i) tensor.set(i, value);
+  return tensor;
+}
+
+}  // namespace
+
 Function::State::State(std::string name, frontend::Lowered lowered)
-    : name(std::move(name)), lowered(std::move(lowered)), signature(signature_of(this->lowered.graph)) {}
+    : name(std::move(name)), lowered(std::move(lowered)), signature(describe(this->lowered)) {}
 
 runtime::Executable& Function::State::executable() {
   if (!compiled) {
@@ -57,9 +83,22 @@ int Function::bind(const Weights& weights, Missing missing) {
   return bound.made_up;
 }
 
+std::vector<NamedTensor> Function::make_state() const {
+  std::vector<NamedTensor> state;
+  for (const Parameter& input : signature().inputs) {
+    if (input.state) state.push_back({input.name, filled(input, 0)});
+  }
+  return state;
+}
+
 std::vector<Tensor> Function::arrange_inputs(std::span<const NamedTensor> given, Missing missing) const {
+  std::vector<NamedTensor> all(given.begin(), given.end());
+  for (const Parameter& input : signature().inputs) {
+    if (input.is_optional() && std::ranges::count(given, input.name, &NamedTensor::name) == 0)
+      all.push_back({input.name, filled(input, input.default_value.value_or(0))});
+  }
   const std::scoped_lock lock(state_->mutex);
-  return bind_inputs(state_->lowered.graph, given, state_->weights.value_or(std::vector<Tensor>()), missing);
+  return bind_inputs(state_->lowered.graph, all, state_->weights.value_or(std::vector<Tensor>()), missing);
 }
 
 std::vector<Tensor> Function::operator()(std::span<const Tensor> inputs, const Progress& progress) const {

@@ -14,9 +14,15 @@ struct Model::State {
   LoadOptions options;
   std::unique_ptr<frontend::Program> program;
 
-  std::string resolve(const std::string& name) const {
+  std::string default_function() const {
     const std::vector<std::string> names = program->functions();
-    if (name.empty() && names.size() == 1) return names.front();
+    return names.size() == 1 ? names.front() : program->default_function();
+  }
+
+  std::string resolve(std::string name) const {
+    if (name.empty()) name = default_function();
+    const std::vector<std::string> names = program->functions();
+
     if (name.empty()) fail("{}: name one of its functions: {}", path.string(), fmt::join(names, ", "));
     if (std::ranges::count(names, name) == 0) {
       fail("{}: there is no function {}, only {}", path.string(), name, fmt::join(names, ", "));
@@ -32,9 +38,16 @@ Model::Model(const std::filesystem::path& path, const LoadOptions& options)
 
 const std::filesystem::path& Model::path() const { return state_->path; }
 
+std::vector<std::filesystem::path> Model::files() const {
+  const std::vector<std::filesystem::path> inside = state_->program->files();
+  return inside.empty() ? std::vector{path()} : inside;
+}
+
 std::string Model::format() const { return state_->program->format(); }
 
 std::vector<std::string> Model::function_names() const { return state_->program->functions(); }
+
+std::string Model::default_function() const { return state_->default_function(); }
 
 std::vector<std::pair<std::string, int>> Model::op_counts(const std::string& function) const {
   return state_->program->op_counts(state_->resolve(function));

@@ -44,12 +44,27 @@ std::size_t typical_bytes(const std::vector<Parameter>& parameters) {
   return bytes;
 }
 
+std::string_view colors_name(Colors colors) {
+  static constexpr std::string_view kNames[] = {"", "gray", "RGB", "BGR", "float gray"};
+  return kNames[static_cast<int>(colors)];
+}
+
+std::string parameter_text(const Parameter& x) {
+  std::string text = fmt::format("{}: {}", x.name, x.type_string());
+  if (x.colors != Colors::None) text += fmt::format(", an image in {}", colors_name(x.colors));
+  if (x.default_value) text += fmt::format(", {} by default", *x.default_value);
+  return text + (x.state ? ", a state" : x.overwritten ? ", updated in place" : "");
+}
+
 Json as_json(const Parameter& parameter) {
   Json shape = Json::array();
   for (const Dimension& size : parameter.shape)
     shape.push_back(size.formula.empty() ? Json(size.typical) : Json(size.formula));
   Json json{{"name", parameter.name}, {"dtype", name_of(parameter.dtype)}, {"shape", shape}};
   if (parameter.overwritten) json["overwritten"] = true;
+  if (parameter.state) json["state"] = true;
+  if (parameter.default_value) json["default"] = *parameter.default_value;
+  if (parameter.colors != Colors::None) json["image"] = colors_name(parameter.colors);
   return json;
 }
 
@@ -87,6 +102,7 @@ Json as_json(const Findings& findings) {
                  {"weight_bytes", weight_bytes(*signature)},
                  {"input_bytes", typical_bytes(signature->inputs)},
                  {"result_bytes", typical_bytes(signature->results)}});
+    if (signature->classifier) json["labels"] = signature->classifier->labels;
   }
   if (const auto& cost = findings.cost) {
     json.update({{"intermediate_bytes", cost->intermediate_bytes},
@@ -113,9 +129,6 @@ void report_list(std::string_view heading, const std::vector<Item>& items, Descr
 }
 
 void report_signature(const Signature& signature) {
-  const auto parameter_text = [](const Parameter& x) {
-    return fmt::format("{}: {}{}", x.name, x.type_string(), x.overwritten ? ", updated in place" : "");
-  };
   const auto heading = [](const auto& items, std::string_view noun, std::size_t bytes) {
     return fmt::format("{}, {}", counted(std::ssize(items), noun), bytes_text(bytes));
   };

@@ -24,7 +24,8 @@ Function Job::load() {
   Function function = while_showing("reading", [&] {
     const Model model(options_.model, options_.load);
     const std::vector<std::string> names = model.function_names();
-    if (options_.function.empty() && names.size() > 1) {
+    sources_ = model.files();
+    if (options_.function.empty() && model.default_function().empty()) {
       throw UsageError(
           fmt::format("{}: choose a function with --function: {}", options_.model, fmt::join(names, ", ")));
     }
@@ -33,7 +34,6 @@ Function Job::load() {
   compile_seconds_ += stopwatch.seconds();
   for (const std::string& repair : function.repairs()) remark("{}", repair);
 
-  sources_ = {options_.model, std::filesystem::path(options_.model) / "model.mil"};
   for (const WeightInfo& weight : function.signature().weights) {
     if (weight.file != sources_.back()) sources_.push_back(weight.file);
   }
@@ -61,7 +61,10 @@ std::vector<Tensor> Job::bind() {
   };
   attempt("preparing weights", [&] { random_weights = function_.bind(weights, missing); });
   attempt("preparing inputs", [&] { inputs = function_.arrange_inputs(given, missing); });
-  const bool gave_too_little = weights.empty() && given.size() < signature.inputs.size();
+  const auto absent = std::ranges::count_if(signature.inputs, [&](const Parameter& input) {
+    return !input.is_optional() && std::ranges::count(given, input.name, &NamedTensor::name) == 0;
+  });
+  const bool gave_too_little = weights.empty() && absent > 0;
   if (!problems.empty() && !options_.random && gave_too_little) {
     problems.emplace_back(
         "note: give them with --weights and --input or --inputs, or make them up with --random");
@@ -70,8 +73,7 @@ std::vector<Tensor> Job::bind() {
 
   std::vector<std::string> made_up;
   if (random_weights > 0) made_up.push_back(counted(random_weights, "weight"));
-  if (inputs.size() > given.size())
-    made_up.push_back(counted(std::ssize(inputs) - std::ssize(given), "input"));
+  if (absent > 0) made_up.push_back(counted(absent, "input"));
   if (!made_up.empty()) remark("note: using random values for {}", fmt::join(made_up, " and "));
   return inputs;
 }
@@ -90,7 +92,7 @@ Status Job::deliver(const std::vector<Tensor>& results, bool summarize_all) {
     if (signature.inputs[i].overwritten) outputs.push_back({signature.inputs[i].name, inputs_[i]});
   }
   outputs_.deliver(outputs);
-  describe_outputs(outputs, summarize_all, options_.compile.threads);
+  describe_outputs(outputs, signature, summarize_all, options_.compile.threads);
   return expectation_.is_met_by(outputs) && expected_outputs_.are_met_by(outputs) ? Status::Success
                                                                                   : Status::Problem;
 }

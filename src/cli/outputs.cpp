@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "iree_results.h"
 #include "progress_line.h"
@@ -17,6 +18,8 @@ FileFormat format_for(const fs::path& path) {
   std::string ending = path.extension().string();
   std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
   if (ending == ".npy") return FileFormat::Npy;
+  if (ending == ".png") return FileFormat::Png;
+  if (ending == ".jpg" || ending == ".jpeg") return FileFormat::Jpeg;
   if (ending == ".wav") return FileFormat::Wav;
   return ending == ".safetensors" ? FileFormat::Safetensors : FileFormat::Raw;
 }
@@ -47,6 +50,29 @@ std::string summary_text(const Tensor& tensor, const Summary& summary) {
                      summary.sum / static_cast<double>(summary.finite));
 }
 
+/// The likeliest labels, with their probabilities.
+std::string ranking_text(const Tensor& probabilities, const std::vector<std::string>& labels) {
+  constexpr std::size_t kRanked = 5;
+  std::vector<std::pair<double, std::int64_t>> ranking;
+  for (std::int64_t i = 0; i < probabilities.size(); ++i) {
+    if (!std::isnan(probabilities.get(i))) ranking.emplace_back(-probabilities.get(i), i);
+  }
+  std::ranges::sort(ranking);
+  ranking.resize(std::min(ranking.size(), kRanked));
+  std::string text;
+  for (const auto& [negated, i] : ranking)
+    text += fmt::format("{}{} {:.4g}", text.empty() ? "" : "; ", labels[i], -negated);
+  return text;
+}
+
+std::string result_text(const NamedTensor& output, const Summary& summary,
+                        const std::optional<Classifier>& classifier) {
+  const auto& [name, tensor] = output;
+  if (classifier && name == classifier->best) return classifier->labels.at(tensor.get_integer(0));
+  if (classifier && name == classifier->probabilities) return ranking_text(tensor, classifier->labels);
+  return tensor.type_string() + " " + summary_text(tensor, summary);
+}
+
 void warn_of_clipping(const NamedTensor& sound, int threads) {
   const Summary summary = summarize(sound.tensor, threads);
   const double peak = std::max(-summary.min, summary.max);
@@ -68,7 +94,12 @@ Outputs::Outputs(const Options& options, const Signature& signature, std::option
     } else if (text.starts_with('+')) {
       file_to_append_to(text.substr(1), sources).outputs.push_back(i);
     } else if (!text.empty()) {
-      add_file(text.substr(text.starts_with('@') ? 1 : 0), format_for(text), sources).outputs.push_back(i);
+      File& file = add_file(text.substr(text.starts_with('@') ? 1 : 0), format_for(text), sources);
+      file.outputs.push_back(i);
+      if (file.format != FileFormat::Png && file.format != FileFormat::Jpeg) continue;
+      if (i < signature.results.size()) file.colors = signature.results[i].colors;
+      if (file.colors == Colors::None)
+        throw UsageError(file.path.string() + ": the model says that this output is no image");
     }
   }
 }
@@ -106,6 +137,7 @@ void Outputs::deliver(std::span<const NamedTensor> outputs) {
     for (File& file : files_) {
       std::vector<NamedTensor> contents = file.kept;
       for (const std::size_t i : file.outputs) contents.push_back(outputs[i]);
+      if (file.colors != Colors::None) contents[0].tensor = to_pixels(contents[0].tensor, file.colors);
       file.writer.write(contents.empty() ? outputs : contents);
     }
     for (File& file : files_) file.writer.commit();
@@ -130,10 +162,11 @@ void require_unread(const fs::path& path, const Sources& sources) {
     throw UsageError(path.string() + ": an output cannot replace a file that is read");
 }
 
-void describe_outputs(std::span<const NamedTensor> outputs, bool summarize_all, int threads) {
+void describe_outputs(std::span<const NamedTensor> outputs, const Signature& signature, bool summarize_all,
+                      int threads) {
   for (const auto& [name, tensor] : outputs) {
     const Summary summary = summarize(tensor, threads);
-    if (summarize_all) report("{}: {} {}", name, tensor.type_string(), summary_text(tensor, summary));
+    if (summarize_all) report("{}: {}", name, result_text({name, tensor}, summary, signature.classifier));
     if (summary.nans + summary.infinities == 0) continue;
     remark("warning: {} holds {} NaN and {} infinite values, of {}", name, summary.nans, summary.infinities,
            summary.nans + summary.infinities + summary.finite);

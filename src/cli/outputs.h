@@ -27,6 +27,8 @@ class Outputs {
     std::vector<NamedTensor> kept;
     /// Which outputs it takes, if not all.
     std::vector<std::size_t> outputs;
+    /// Those of its output, if it is an image file.
+    Colors colors = Colors::None;
   };
 
   File& add_file(const std::filesystem::path& path, FileFormat format, const Sources& sources);
@@ -42,6 +44,7 @@ class Outputs {
 void require_unread(const std::filesystem::path& path, const Sources& sources);
 
 /// Warns of each output that holds NaN or infinity and, if asked, reports a summary of every one.
-void describe_outputs(std::span<const NamedTensor> outputs, bool summarize_all, int threads);
+void describe_outputs(std::span<const NamedTensor> outputs, const Signature& signature, bool summarize_all,
+                      int threads);
 
 }  // namespace tidemill::cli

@@ -49,8 +49,12 @@ void ValueReader::read(std::string_view text) {
 }
 
 const Parameter& ValueReader::next_parameter() const {
-  for (const Parameter& parameter : parameters_) {
-    if (std::ranges::count(values_, parameter.name, &NamedTensor::name) == 0) return parameter;
+  for (const bool optional : {false, true}) {
+    for (const Parameter& parameter : parameters_) {
+      if (parameter.is_optional() == optional &&
+          std::ranges::count(values_, parameter.name, &NamedTensor::name) == 0)
+        return parameter;
+    }
   }
   throw Error(fmt::format("the function {} only {}", noun_ == "input" ? "takes" : "has",
                           counted(std::ssize(parameters_), noun_)));
@@ -96,6 +100,7 @@ std::size_t& ValueReader::cursor(std::string_view reference) {
 Tensor ValueReader::read_file(std::string_view reference, const Parameter& parameter) {
   const std::filesystem::path path = sources_.emplace_back(reference.substr(1));
   if (const std::optional<Audio> audio = read_wav(path)) return read_sound(*audio, parameter);
+  if (const std::optional<Tensor> image = read_image(path, parameter)) return *image;
   const std::vector<NamedTensor> arrays = read_tensors(path);
   const auto named = std::ranges::find(arrays, parameter.name, &NamedTensor::name);
   if (named != arrays.end()) return named->tensor;

@@ -7,30 +7,14 @@
 #include "support/mapped_file.h"
 
 namespace tidemill::frontend {
-namespace {
 
-namespace fs = std::filesystem;
-
-fs::path program_file(const fs::path& path) {
+std::unique_ptr<Program> read_program(const std::filesystem::path& path) {
   std::error_code ignored;  // A path that cannot be examined is reported when it is opened.
-  if (!fs::is_directory(path, ignored)) return path;
-  if (fs::exists(path / "model.mil", ignored)) return path / "model.mil";
-  if (fs::exists(path / "Manifest.json", ignored)) {
-    fail(
-        "{}: this is an .mlpackage, which is not read; `xcrun coremlcompiler compile` makes an .mlmodelc of "
-        "it",
-        path.string());
-  }
-  fail("{}: this folder holds no model.mil", path.string());
-}
-
-}  // namespace
-
-std::unique_ptr<Program> read_program(const fs::path& path) {
-  const fs::path file = program_file(path);
-  const auto mapping = std::make_shared<const MappedFile>(file);
-  Source source = find_program(file.string(), mapping->text(), mapping);
-  if (source.language == Language::Mil) return read_mil(source, file.parent_path());
+  if (is_directory(path, ignored)) return read_mil_folder(path);
+  const auto mapping = std::make_shared<const MappedFile>(path);
+  if (auto program = read_mil_specification(path, mapping->text())) return program;
+  Source source = find_program(path.string(), mapping->text(), mapping);
+  if (source.language == Language::Mil) return read_mil(source, path.parent_path());
   return read_mlir(std::move(source));
 }
 

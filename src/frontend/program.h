@@ -1,18 +1,29 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "ir/graph.h"
+#include "tidemill/signature.h"
 
 namespace tidemill::frontend {
+
+/// What an input or a result is besides a tensor, as in Parameter.
+struct Role {
+  bool state = false;
+  std::optional<double> default_value;
+  Colors colors = Colors::None;
+};
 
 struct Lowered {
   ir::Graph graph;
   /// One line for each kind of defect that was repaired, with its first location.
   std::vector<std::string> repairs;
+  std::map<std::string, Role> roles;
+  std::optional<Classifier> classifier;
 };
 
 /// A parsed program, in any source format.
@@ -24,13 +35,17 @@ class Program {
   virtual std::string format() const = 0;
   /// The functions that a user may call, in source order.
   virtual std::vector<std::string> functions() const = 0;
+  /// The files of a folder that were read.
+  virtual std::vector<std::filesystem::path> files() const { return {}; }
+  /// Empty unless the program names one.
+  virtual std::string default_function() const { return ""; }
   /// How often each source op occurs in a function and those it calls, most frequent first.
   virtual std::vector<std::pair<std::string, int>> op_counts(const std::string& function) const = 0;
   /// Throws an Error with a line for every unsupported op, or else for the first other problem.
   virtual Lowered lower(const std::string& function) const = 0;
 };
 
-/// Reads a file or an .mlmodelc folder, telling the format by content.
+/// Reads a file or a Core ML folder, telling the format by content.
 std::unique_ptr<Program> read_program(const std::filesystem::path& path);
 
 }  // namespace tidemill::frontend

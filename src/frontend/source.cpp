@@ -67,7 +67,7 @@ std::optional<std::string_view> identify_other_format(std::string_view contents)
       {"GGUF", "holds GGUF weights, and no program"},
       {"IRPA", "holds IREE parameters, and no program"},
       {"\x93NUMPY", "holds a NumPy array, and no program"},
-      {"\x08", "is a protobuf message, such as an ONNX or .mlmodel file; only program text is read"},
+      {"\x08", "is a protobuf message, such as an ONNX file, and not a whole Core ML model"},
   };
   if (contents.empty()) return "is empty";
   if (contents.size() > 9 && contents.substr(5, 4) == "\0\0\0{"sv)
@@ -98,8 +98,12 @@ bool starts_mlir(std::string_view text) {
   return scanner.peek() == '@';
 }
 
-Source find_program(std::string file, std::string_view contents, std::shared_ptr<const void> storage) {
+void refuse_other_format(std::string_view file, std::string_view contents) {
   if (const auto description = identify_other_format(contents)) fail("{}: this file {}", file, *description);
+}
+
+Source find_program(std::string file, std::string_view contents, std::shared_ptr<const void> storage) {
+  refuse_other_format(file, contents);
   if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
 
   int first_statement = 0;

@@ -25,6 +25,9 @@ struct Source {
 /// says what the file is instead.
 Source find_program(std::string file, std::string_view contents, std::shared_ptr<const void> storage);
 
+/// Fails if the file's first bytes show that it holds no program text, saying what it is.
+void refuse_other_format(std::string_view file, std::string_view contents);
+
 /// Whether the text starts with something that MLIR has at its top level.
 bool starts_mlir(std::string_view text);
 

@@ -32,6 +32,13 @@ std::optional<DType> type_of(std::uint32_t code) {
     case 5: return DType::BF16;
     case 6: return DType::I16;
     case 7: return DType::U16;
+    // Integers of under 8 bits are read as the bytes that they are packed in.
+    case 8:
+    case 9:
+    case 10:
+    case 11:
+    case 12:
+    case 13: return DType::U8;
     case 14: return DType::I32;
     case 15: return DType::U32;
     case 16: return DType::F8E4M3FN;

@@ -4,6 +4,7 @@
 
 #include "support/error.h"
 #include "tensor/bytes.h"
+#include "tensor/image_file.h"
 #include "tensor/npy.h"
 #include "tensor/safetensors.h"
 #include "tensor/wav.h"
@@ -42,6 +43,11 @@ void TensorWriter::write(std::span<const NamedTensor> tensors) {
     case FileFormat::Wav:
       if (tensors.size() != 1) fail("{}: a WAV file holds one tensor", file_->path().string());
       wav::write(*file_, tensors.front().tensor, sample_rate_);
+      break;
+    case FileFormat::Png:
+    case FileFormat::Jpeg:
+      if (tensors.size() != 1) fail("{}: an image file holds one tensor", file_->path().string());
+      write_pixels(*file_, tensors.front().tensor, format_);
       break;
     case FileFormat::Raw:
       for (const NamedTensor& entry : tensors) file_->write(element_bytes(entry.tensor));

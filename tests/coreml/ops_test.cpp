@@ -1,10 +1,7 @@
-// Each case becomes a program of one op.
+// Each case becomes a program of one op, as text. test_ops.py covers every op with packages.
 
 #include <fmt/ranges.h>
 
-#include <set>
-
-#include "frontend/coreml/rules.h"
 #include "program_text.h"
 
 namespace tidemill::frontend {
@@ -104,7 +101,7 @@ constexpr std::string_view kCases[] = {
     "identity x=f32[2] -> f32[2]",
     "shape x=f32[2,0,3] -> i32[3]{2 0 3}",
     "fill shape=[2] -> f32[2]{0}",
-    "fill shape=i32[1]{2} -> f32[2] ! follow from constants",
+    "fill shape=i32[1]{2} -> f32[2]{0}",
     "fill_like ref_tensor=i32[2], value=f16[]{3} -> f16[2]{3}",
     "reshape x=f32[2,3], shape=[0,-1,0] -> f32[1,2,3]",
     "expand_dims x=f32[2], axes=[-1,0] -> f32[1,2,1]",
@@ -114,7 +111,7 @@ constexpr std::string_view kCases[] = {
     "reverse x=f32[2,2] -> f32[2,2]{3 2 1 0}",
     "tile x=f32[2], reps=[2] -> f32[4]{0 1 0 1}",
     "pad x=f32[1,2], pad=[1,2], constant_val=9.0 -> f32[1,5]{9 0 1 9 9}",
-    "pad x=f32[2], pad=[1,0], mode=\"reflect\" -> f32[3] ! reflect",
+    "pad x=f32[2], pad=[1,0], mode=\"reflect\" -> f32[3]{1 0 1}",
     "slice_by_index x=f32[6], begin=[1], end=[0], end_mask=[true], stride=[2] -> f32[3]{1 3 5}",
     "slice_by_index x=f32[6], begin=[3], end=[-2], begin_mask=[true] -> f32[4]",
     "slice_by_index x=f32[6], begin=[-2], end=[0], stride=[-3] -> f32[2]{4 1}",
@@ -131,6 +128,50 @@ constexpr std::string_view kCases[] = {
     "gather x=f32[2,3], indices=i32[2,1]{2 0}, axis=1, batch_dims=1 -> f32[2,1]{2 3}",
     "gather x=f32[3], indices=i32[1]{-1} -> f32[1] ! -1",
     "gather_along_axis x=f32[2,2], indices=i32[1,2]{1 0} -> f32[1,2]{2 1}",
+    "avg_pool x=f32[1,1,3], kernel_sizes=[2], strides=[1], pad_type=\"same\", ceil_mode=false -> "
+    "f32[1,1,3]{0.5 1.5 1}",
+    "local_response_norm x=f32[1,1,1]{2}, size=1, alpha=0.25, beta=1.0 -> f32[1,1,1]{1}",
+    "conv_quantized x=f32[1,1,1], weight=f32[1,1,1], quantization_type=\"lut\" -> f32[1,1,1] ! `lut` is not "
+    "known",
+    "range_1d start=5, end=0, step=-2 -> i32[3]{5 3 1}",
+    "one_hot indices=i32[2], one_hot_vector_size=2, axis=0 -> i32[2,2]{1 0 0 1}",
+    "band_part x=f32[2,2], lower=0, upper=0 -> f32[2,2]{0 0 0 3}",
+    "flatten2d x=f32[2], axis=1 -> f32[2,1]",
+    "reshape_like x=f32[2], ref_tensors=(f32[2,1]), begins=(0), ends=(2), end_masks=(false) -> f32[2,1]",
+    "sliding_windows x=f32[3], axis=0, size=2, stride=1 -> f32[2,2]{0 1 1 2}",
+    "slice_update x=f32[3], update=f32[1]{9}, begin=i32[1]{-2}, end=[2] -> f32[3]{0 9 2}",
+    "slice_update x=f32[3], update=f32[2], begin=i32[1]{2}, end=[4] -> f32[3] ! differ in size",
+    "gather_nd x=f32[2,2], indices=i32[2,1], batch_dims=1 -> f32[2]{0 3}",
+    "scatter_nd data=i32[1]{12}, indices=i32[2,1]{0}, updates=i32[2]{2 3}, mode=\"div\" -> i32[1]{2}",
+    "scatter data=f32[2], indices=i32[1]{2}, updates=f32[1] -> f32[2] ! out of range",
+    "reverse_sequence x=f32[1,2], lengths=i32[1]{2}, seq_axis=1, batch_axis=0 -> f32[1,2]{1 0}",
+    "topk x=f32[3], k=-1, axis=0 -> f32[3]{2 1 0}, i32[3]{2 1 0}",
+    "cumsum x=f16[3], axis=0, exclusive=true -> f16[3]{0 0 1}",
+    "non_maximum_suppression boxes=f32[1,4,2]{1}, scores=f32[1,1,2], iou_threshold=0.5, max_boxes=2 -> "
+    "f32[1,4,2]{1 0 1 0 1 0 1 0}, f32[1,1,2]{1 0}, i32[1,2]{1 -1}",
+    "space_to_batch x=f32[1,1,1,2], block_shape=[1,2], paddings=[0,0,0,0] -> f32[2,1,1,1]",
+    "batch_to_space x=f32[2,1,1,1], block_shape=[1,2], crops=[0,0,0,0] -> f32[1,1,1,2]",
+    "pixel_shuffle x=f32[1,4,1,1], upscale_factor=2 -> f32[1,1,2,2]",
+    "resize x=f32[1,2], shape=[0,4], resized_dims=2, sampling_mode=\"OFFSET_CORNERS\" -> f32[1,4]{0.125 "
+    "0.375 0.625 0.875}",
+    "upsample_bilinear x=f32[1,1,2], scale_factor_width=1.5 -> f32[1,1,3]{0 0.5 1}",
+    "crop x=f32[1,2,2], crop_height=[1,0], crop_width=[0,1] -> f32[1,1,1]{2}",
+    "crop_resize x=f32[1,1,2,2], boxes=f32[1,4]{1}, box_indices=[0], target_width=1 -> f32[1,1,1,1]{3}",
+    "crop_resize x=f32[1,1,2,2], roi=f32[1,1,4,1,1]{1} -> f32[1,1,1,1,1]{3}",
+    "affine x=f32[1,1,2,2], transform_matrix=f32[1,6]{0}, output_height=1, output_width=1, "
+    "sampling_mode=\"bilinear\", padding_mode=\"constant\", coordinates_mode=\"normalized_minus_one_to_one\" "
+    "-> f32[1,1,1,1]{1.5}",
+    "rnn x=f32[5,1,1], initial_h=f32[1,1], weight_ih=f32[1,1]{1}, weight_hh=f32[1,1]{1}, "
+    "activation=\"linear\" -> f32[1,1,1]{10}, f32[1,1]{10}",
+    "gru x=f32[1,1,1], initial_h=f32[1,1]{2}, weight_ih=f32[3,1], weight_hh=f32[3,1]{0}, bias=f32[3]{0} -> "
+    "f32[1,1,1]{1}, f32[1,1]{1}",
+    "lstm x=f32[1,1,1], initial_h=f32[1,1], initial_c=f32[1,1], weight_ih=f32[4,1], weight_hh=f32[4,1], "
+    "peephole=f32[3] -> f32[1,1,1], f32[1,1], f32[1,1]",
+    "quantize input=f32[2]{3 999}, scale=f32[2]{2}, axis=0, output_dtype=\"int8\" -> i8[2]{2 127}",
+    "constexpr_blockwise_shift_scale data=i8[4], scale=f16[2]{1 2}, offset=i8[2] -> f16[4]{0 1 2 4}",
+    "constexpr_lut_to_dense indices=i8[2]{1 0}, lut=f16[1,2,2], vector_axis=0 -> f16[4]{2 3 0 1}",
+    "constexpr_sparse_to_dense nonzero_data=f16[2]{7 8}, mask=i8[3]{1 0 1} -> f16[3]{7 0 8}",
+    "random_bernoulli shape=[2], prob=1.0, seed=3 -> f32[2]{1}",
     // NOLINTEND(bugprone-suspicious-missing-comma)
 };
 
@@ -209,15 +250,6 @@ TEST(MilOps, Cases) {
     } else {
       EXPECT_TRUE(message.starts_with("model:2: ") && message.find(c.error) != std::string::npos) << message;
     }
-  }
-}
-
-TEST(MilOps, EveryRuleHasACase) {
-  using namespace coreml;
-  std::set<std::string_view> tested;
-  for (const std::string_view line : kCases) tested.insert(Scanner(line).word());
-  for (const auto family : {elementwise_rules, product_rules, reduction_rules, tensor_rules}) {
-    for (const Rule& rule : family()) EXPECT_TRUE(tested.contains(rule.name)) << rule.name;
   }
 }
 

@@ -92,8 +92,7 @@ TEST(MilText, AFolderIsReadThroughItsModelFile) {
   const std::filesystem::path folder =
       std::filesystem::path(testing::TempDir()) / fmt::format("tidemill-{}.mlmodelc", getpid());
   create_directories(folder);
-  std::ofstream(folder / "Manifest.json") << "{}";
-  EXPECT_THAT(error_of([&] { read_program(folder); }), HasSubstr(".mlpackage"));
+
   std::ofstream(folder / "model.mil") << "A title\n```\n" << kVersion10 << "```\n";
   const ir::Weight weight = read_program(folder)->lower("main").graph.weights.at(0);
   EXPECT_EQ(weight.blob_file, folder / "weights/w.bin");

@@ -1,16 +1,15 @@
+// A function's or a pipeline's inputs and results. What lies between them is Scope's.
+
 #include "frontend/coreml/lower.h"
 
-#include <unordered_map>
+#include <algorithm>
 
-#include "frontend/coreml/inputs.h"
 #include "frontend/coreml/rules.h"
 #include "ops/arithmetic.h"
 #include "support/error.h"
 
 namespace tidemill::frontend::coreml {
 namespace {
-
-namespace fs = std::filesystem;
 
 void count_ops(const Block& block, Census& census) {
   for (const Operation& op : block.operations) {
@@ -19,128 +18,158 @@ void count_ops(const Block& block, Census& census) {
   }
 }
 
-/// A program must not be able to read files outside its own folder.
-fs::path resolve_blob(const fs::path& folder, std::string_view path) {
-  constexpr std::string_view kFolder = "@model_path/";
-  const fs::path relative =
-      fs::path(path.substr(path.starts_with(kFolder) ? kFolder.size() : 0)).lexically_normal();
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
-      path.find('\0') != std::string_view::npos) {
-    fail("the weight file `{}` lies outside the model's folder", path);
-  }
-  return folder / relative;
+Feature feature_of(const Function& function, const std::string& name) {
+  const auto found = function.features.find(name);
+  return found == function.features.end() ? Feature() : found->second;
 }
 
-/// `datum`, with the static sizes of its declared type. Fails if the type cannot be true of it.
-Datum conform(const Datum& datum, const Type& type) {
-  const Array* x = std::get_if<Array>(&datum);
-  if (!x && type.element != "string") fail("the value is a string, but is declared {}", type.str());
-  if (!x) return datum;
-  if (x->dtype() != type.dtype() || !may_have_shape(*x, type.shape)) {
-    fail("the value is {}{}, but is declared {}", name_of(x->dtype()), x->shape_string(), type.str());
+Expr flexible_size(ir::Graph& graph, const Variable& input, const Feature& feature, std::size_t axis) {
+  const std::size_t from_end = input.type.shape.size() - axis;
+  ir::Symbol symbol = unconstrained_size(input.name, axis);
+  auto& [low, high] = symbol.range;
+  if (from_end <= feature.ranges.size()) symbol.range = feature.ranges[feature.ranges.size() - from_end];
+  high = high < 0 ? kMaxSize : std::min(high, kMaxSize);
+  if (low < 0 || low > high) fail("the range of {} is empty", symbol.name);
+  if (low == high) return low;
+  const DeclaredShape& usual = feature.default_shape;
+  symbol.typical = std::clamp(from_end <= usual.size() ? usual[usual.size() - from_end] : 1, low, high);
+  return graph.add_symbol(std::move(symbol));
+}
+
+void require_image_shape(Array image, Colors colors, std::string_view name) {
+  const int channels = colors == Colors::Rgb || colors == Colors::Bgr ? 3 : 1;
+  if (image.rank() != 4 || image.size(0) != 1 || image.size(1) != channels)
+    fail("the image `{}` is {}, not [1,{},height,width]", name, image.shape_string(), channels);
+}
+
+/// The converter's default size is the lower bound, which may be too small for the program's own padding or
+/// windows. One size is then raised to the first that works, so that made-up inputs fit.
+void raise_unworkable_default(ir::Graph& graph) {
+  constexpr std::int64_t kMostRaised = 1 << 14;
+  std::vector<std::int64_t> sizes;
+  for (const ir::Symbol& symbol : graph.symbols) sizes.push_back(symbol.typical);
+  const auto is_met = [&](const ir::Requirement& wanted) {
+    if (wanted.after != ir::kAtEntry) return true;
+    const std::int64_t slack = (wanted.right - wanted.left).evaluate(sizes);
+    return wanted.equal ? slack == 0 : slack >= 0;
+  };
+  for (std::size_t i = 0; i < sizes.size() && graph.symbols[i].origin == ir::Symbol::Origin::Input; ++i) {
+    ir::Symbol& symbol = graph.symbols[i];
+    for (; sizes[i] <= std::min(symbol.range.high, symbol.typical + kMostRaised); ++sizes[i]) {
+      if (!std::ranges::all_of(graph.requirements, is_met)) continue;
+      symbol.typical = sizes[i];
+      return;
+    }
+    sizes[i] = symbol.typical;
   }
-  return with_declared_shape(*x, type.shape);
 }
 
 class Lowering {
  public:
-  Lowering(ir::Graph& graph, const Function& function, const fs::path& folder)
-      : graph_(graph), function_(function), folder_(folder) {}
+  Lowering(const Model& model, Lowered& lowered) : model_(model), lowered_(lowered), graph_(lowered.graph) {}
 
-  void run() {
-    graph_.locate(function_.line, function_.name);
-    for (const Variable& input : function_.body.inputs) {
-      const DType dtype = input.type.dtype();
-      define(input,
-             Array(graph_, graph_.add_input(input.name, dtype, input_shape(graph_, function_, input))));
-    }
-    for (const Operation& op : function_.body.operations) {
-      graph_.locate(op.line, op.name);
-      const std::vector<Datum> results = execute(op);
-      if (results.size() != op.outputs.size())
-        fail("it has {} results, not {}", results.size(), op.outputs.size());
-      for (std::size_t i = 0; i < results.size(); ++i) define(op.outputs[i], results[i]);
-    }
-    graph_.locate(function_.body.last_line, function_.name);
-    for (const std::string& name : function_.body.outputs) {
-      const Array* result = std::get_if<Array>(&value_of(name));
-      if (!result) fail("`{}` is a string, and only tensor results are supported", name);
-      graph_.add_result(name, result->value());
-    }
+  void run(const Entry& entry) {
+    for (const Function& function : entry.stages) run_stage(function);
+    for (const std::string& name : entry.outputs.empty() ? unread_ : entry.outputs) add_result(name);
   }
 
  private:
-  std::vector<Datum> execute(const Operation& op) {
-    if (!op.blocks.empty()) fail("it takes no blocks");
-    if (op.name == "const") {
-      const Constant* value = find_attribute(op.attributes, "val");
-      if (!value || op.outputs.empty()) fail("a constant needs a name and a `val`");
-      return {constant(*value, op.outputs[0].name)};
+  void run_stage(const Function& function) {
+    Scope scope(graph_, model_, function);
+    scope.locate(function.line, function.name);
+    Results inputs;
+    std::vector<std::string> states;
+    for (const Variable& input : function.body.inputs) {
+      const Array value = take(input, feature_of(function, input.name));
+      inputs.push_back(input.type.kind == "state" ? Datum(State{states.size()}) : value);
+      if (input.type.kind != "state") continue;
+      states.push_back(input.name);
+      scope.states.push_back(value);
     }
-    Call call(graph_, op, function_.opset);
-    for (const auto& [key, bindings] : op.arguments) {
-      std::vector<Datum> values;
-      for (const Binding& binding : bindings) {
-        const auto* name = std::get_if<std::string>(&binding);
-        values.push_back(name
-                             ? value_of(*name)
-                             : constant(std::get<Constant>(binding), fmt::format("line{}.{}", op.line, key)));
-      }
-      call.bind(key, std::move(values));
+    const Results outputs = scope.run(function.body, inputs);
+    scope.locate(function.body.last_line, function.name);
+    for (std::size_t i = 0; i < states.size(); ++i) update_state(states[i], scope.states[i]);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const std::string& name = function.body.outputs[i];
+      values_.insert_or_assign(name, outputs[i]);
+      unread_.push_back(name);
+      const Colors colors = feature_of(function, name).colors;
+      const Array* image = std::get_if<Array>(&outputs[i]);
+      if (colors == Colors::None || !image) continue;
+      require_image_shape(*image, colors, name);
+      lowered_.roles[name].colors = colors;
     }
-    const Results results = find_rule(op.name)->lower(call);
-    call.require_all_read();
-    return {results.begin(), results.end()};
   }
 
-  Datum constant(const Constant& constant, std::string name) {
-    if (const auto* text = std::get_if<std::string>(&constant.value)) return *text;
-    const DType dtype = constant.type.dtype();
-    if (const Tensor* elements = std::get_if<Tensor>(&constant.value))
-      return ops::constant(graph_, *elements);
-    const Blob& blob = std::get<Blob>(constant.value);
-    require_static(constant.type.shape);
-    return Array(graph_, graph_.add_weight({.key = std::move(name),
-                                            .dtype = dtype,
-                                            .shape = constant.type.shape,
-                                            .location = graph_.location(),
-                                            .blob_file = resolve_blob(folder_, blob.path).string(),
-                                            .blob_offset = blob.offset}));
+  /// What an earlier stage had under this name, or else a new input.
+  Array take(const Variable& input, const Feature& feature) {
+    const bool is_state = input.type.kind == "state" && input.type.parameters.size() == 1;
+    const Type& type = is_state ? input.type.parameters[0] : input.type;
+    if (const auto found = values_.find(input.name); found != values_.end()) {
+      std::erase(unread_, input.name);
+      if (!std::holds_alternative<Array>(found->second))
+        fail("`{}` is {}, not a tensor", input.name, kind_of(found->second));
+      return convert(std::get<Array>(found->second), type.dtype());
+    }
+    const DType dtype = type.dtype();
+    if (is_state) require_static(type.shape);
+    Shape shape;
+    for (const std::int64_t size : type.shape)
+      shape.push_back(size == kDynamic ? flexible_size(graph_, input, feature, shape.size()) : size);
+    const Array value(graph_, graph_.add_input(input.name, dtype, std::move(shape)));
+    if (feature.colors != Colors::None) require_image_shape(value, feature.colors, input.name);
+    lowered_.roles[input.name] = {is_state, feature.default_value, feature.colors};
+    values_.emplace(input.name, value);
+    return value;
   }
 
-  void define(const Variable& variable, const Datum& value) {
-    if (!values_.emplace(variable.name, conform(value, variable.type)).second)
-      fail("`{}` is defined twice", variable.name);
+  void update_state(const std::string& name, Array contents) {
+    const auto input = std::ranges::find(graph_.inputs, name, &ir::Port::name);
+    if (input == graph_.inputs.end()) fail("the state `{}` is also an output", name);
+    if (contents.value() != input->value)
+      graph_.overwrite(static_cast<int>(input - graph_.inputs.begin()), contents.value());
+    values_.insert_or_assign(name, contents);
   }
 
-  const Datum& value_of(std::string_view name) const {
+  void add_result(const std::string& name) {
     const auto found = values_.find(name);
-    if (found == values_.end()) fail("`{}` is not defined", name);
-    return found->second;
+    if (found == values_.end()) fail("no stage gives the output `{}`", name);
+    if (const auto* verdict = std::get_if<Verdict>(&found->second)) {
+      if (!lowered_.classifier)
+        lowered_.classifier = {.labels = verdict->labels.names, .numbered = verdict->labels.numbered};
+      (verdict->is_best ? lowered_.classifier->best : lowered_.classifier->probabilities) = name;
+      return graph_.add_result(name, verdict->tensor.value());
+    }
+    if (!std::holds_alternative<Array>(found->second))
+      fail("`{}` is {}, which cannot be a result", name, kind_of(found->second));
+    graph_.add_result(name, std::get<Array>(found->second).value());
   }
 
+  const Model& model_;
+  Lowered& lowered_;
   ir::Graph& graph_;
-  const Function& function_;
-  const fs::path& folder_;
-  std::unordered_map<std::string_view, Datum> values_;
+  /// The inputs, and the outputs of the stages so far.
+  std::map<std::string, Datum> values_;
+  std::vector<std::string> unread_;
 };
 
 }  // namespace
 
-Census census(const Function& function) {
+Census census(const Entry& entry) {
   Census census;
-  count_ops(function.body, census);
+  for (const Function& function : entry.stages) count_ops(function.body, census);
   return census;
 }
 
-ir::Graph lower(const Function& function, const std::string& file, const fs::path& folder) {
-  ir::Graph graph(file);
+Lowered lower(const Model& model, const Entry& entry) {
+  Lowered lowered{ir::Graph(model.file)};
   try {
-    Lowering(graph, function, folder).run();
+    Lowering(model, lowered).run(entry);
+    raise_unworkable_default(lowered.graph);
   } catch (const Error& error) {
-    fail("{}: {}", graph.describe(graph.location()), error.what());
+    fail("{}: {}", lowered.graph.describe(lowered.graph.location()), error.what());
   }
-  return graph;
+  return lowered;
 }
 
 }  // namespace tidemill::frontend::coreml

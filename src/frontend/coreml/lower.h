@@ -1,15 +1,14 @@
 #pragma once
 
-#include <filesystem>
-
 #include "frontend/census.h"
 #include "frontend/coreml/syntax.h"
+#include "frontend/program.h"
 
 namespace tidemill::frontend::coreml {
 
-Census census(const Function& function);
+Census census(const Entry& entry);
 
-/// Every op must be supported. Weight files are looked for in `folder`.
-ir::Graph lower(const Function& function, const std::string& file, const std::filesystem::path& folder);
+/// Every op must be supported.
+Lowered lower(const Model& model, const Entry& entry);
 
 }  // namespace tidemill::frontend::coreml

@@ -5,7 +5,9 @@
 /// MIL ops, as coremltools defines them.
 namespace tidemill::frontend::coreml {
 
-using Results = std::vector<Array>;
+inline Results results_of(const std::vector<Array>& arrays) { return {arrays.begin(), arrays.end()}; }
+/// A formula's result, rounded to the type of the argument `x` unless it is boolean.
+Results like_x(const Call& c, Array result);
 
 /// How an op is lowered.
 struct Rule {
@@ -25,9 +27,18 @@ using Rules = std::vector<Rule>;
 const Rule* find_rule(std::string_view op);
 
 // One file each.
+Rules compression_rules();
+Rules control_rules();
 Rules elementwise_rules();
+Rules image_rules();
+Rules indexing_rules();
 Rules product_rules();
+Rules random_rules();
+Rules ranking_rules();
+Rules recurrent_rules();
 Rules reduction_rules();
+Rules shuffle_rules();
 Rules tensor_rules();
+Rules window_rules();
 
 }  // namespace tidemill::frontend::coreml

@@ -2,14 +2,10 @@
 
 #include "frontend/coreml/rules.h"
 #include "ops/activations.h"
-#include "support/error.h"
+#include "ops/quantization.h"
 
 namespace tidemill::frontend::coreml {
 namespace {
-
-Results like_x(const Call& c, Array result) {
-  return {result.dtype() == DType::Bool ? result : rounded(result, c.tensor("x").dtype())};
-}
 
 template <auto formula>
 Results unary(const Call& c) {
@@ -23,17 +19,41 @@ Results binary(const Call& c) {
 
 Array plus_epsilon(const Call& c, double otherwise) { return c.tensor("x") + c.real("epsilon", otherwise); }
 
-Results gelu(const Call& c) {
-  const std::string mode = c.text("mode", "EXACT");
-  if (mode == "EXACT") return like_x(c, gelu(c.tensor("x"), ops::Gelu::Exact));
-  if (mode == "TANH_APPROXIMATION") return like_x(c, gelu(c.tensor("x"), ops::Gelu::Tanh));
-  if (mode == "SIGMOID_APPROXIMATION") return like_x(c, gelu(c.tensor("x"), ops::Gelu::Sigmoid));
-  fail("the mode `{}` is not known", mode);
+template <ir::Op op>
+Results primitive(const Call& c) {
+  return like_x(c, ops::apply(op, {c.tensor("x")}));
 }
 
-Results cast(const Call& c) {
-  const Type target{.kind = "tensor", .element = c.text("dtype")};
-  return {cast(c.tensor("x"), target.dtype())};
+/// `formula` takes x, alpha and beta.
+template <auto formula>
+Results shaped(const Call& c) {
+  return like_x(c, formula(c.tensor("x"), c.tensor("alpha"), c.tensor("beta")));
+}
+
+Array linear_activation(Array x, Array alpha, Array beta) { return alpha * x + beta; }
+Array sigmoid_hard(Array x, Array alpha, Array beta) { return clamp(alpha * x + beta, 0, 1); }
+Array scaled_tanh(Array x, Array alpha, Array beta) { return alpha * tanh(beta * x); }
+Array clamped_relu(Array x, Array alpha, Array beta) { return minimum(leaky_relu(x, alpha), beta); }
+Array softplus_parametric(Array x, Array alpha, Array beta) {
+  return per_channel(alpha, x, 1) * softplus(per_channel(beta, x, 1) * x);
+}
+Array softsign(Array x) { return x / (1 + abs(x)); }
+
+Results prelu(const Call& c) {
+  const Array x = c.tensor("x");
+  return like_x(c, leaky_relu(x, per_channel(c.tensor("alpha"), x, 1)));
+}
+
+Results thresholded_relu(const Call& c) {
+  const Array x = c.tensor("x");
+  return like_x(c, where(less(x, c.tensor("alpha")), 0, x));
+}
+
+Results gelu(const Call& c) {
+  using enum ops::Gelu;
+  const auto form = c.choice<ops::Gelu>(
+      "mode", "EXACT", {{"EXACT", Exact}, {"TANH_APPROXIMATION", Tanh}, {"SIGMOID_APPROXIMATION", Sigmoid}});
+  return like_x(c, gelu(c.tensor("x"), form));
 }
 
 Results select(const Call& c) {
@@ -56,13 +76,21 @@ Rules elementwise_rules() {
       {"cos", unary<ops::cos>},
       {"tanh", unary<ops::tanh>},
       {"erf", unary<ops::erf>},
+      {"exp2", primitive<ir::Op::Exp2>},
+      {"tan", primitive<ir::Op::Tan>},
+      {"asin", primitive<ir::Op::Asin>},
+      {"acos", primitive<ir::Op::Acos>},
+      {"atan", primitive<ir::Op::Atan>},
+      {"sinh", primitive<ir::Op::Sinh>},
+      {"cosh", primitive<ir::Op::Cosh>},
+      {"atanh", primitive<ir::Op::Atanh>},
       {"rsqrt", [](const Call& c) { return like_x(c, rsqrt(plus_epsilon(c, 1e-12))); }},
       {"log", [](const Call& c) { return like_x(c, log(plus_epsilon(c, 1e-45))); }},
       {"inverse", [](const Call& c) { return like_x(c, reciprocal(plus_epsilon(c, 1e-4))); }},
       {"clip",
        [](const Call& c) { return like_x(c, clamp(c.tensor("x"), c.tensor("alpha"), c.tensor("beta"))); }},
       {"threshold", [](const Call& c) { return like_x(c, maximum(c.tensor("x"), c.tensor("alpha"))); }},
-      {"cast", cast},
+      {"cast", [](const Call& c) { return cast(c.tensor("x"), c.dtype("dtype")); }},
 
       {"add", binary<std::plus{}>},
       {"sub", binary<std::minus{}>},
@@ -93,6 +121,16 @@ Rules elementwise_rules() {
       {"sigmoid", unary<ops::sigmoid>},
       {"silu", unary<ops::silu>},
       {"gelu", gelu},
+      {"prelu", prelu},
+      {"thresholded_relu", thresholded_relu},
+      {"elu", [](const Call& c) { return like_x(c, elu(c.tensor("x"), c.tensor("alpha"))); }},
+      {"softplus", unary<ops::softplus>},
+      {"softsign", unary<softsign>},
+      {"linear_activation", shaped<linear_activation>},
+      {"sigmoid_hard", shaped<sigmoid_hard>},
+      {"scaled_tanh", shaped<scaled_tanh>},
+      {"clamped_relu", shaped<clamped_relu>},
+      {"softplus_parametric", shaped<softplus_parametric>},
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/coreml/syntax.h"
+#include "frontend/coreml/read/readers.h"
 #include "support/error.h"
 
 namespace tidemill::frontend::coreml {
@@ -40,7 +40,12 @@ class Parser {
     function.opset = static_cast<int>(scanner_.integer());
     scanner_.expect(">");
     std::vector<Variable> inputs = parameters();
-    function.attributes = attributes();
+    const std::vector<Attribute> described = attributes();
+    try {
+      function.features = flexible_features(find_attribute(described, "FlexibleShapeInformation"));
+    } catch (const Error& error) {
+      scanner_.fail_at(function.line, fmt::format("{}: {}", function.name, error.what()));
+    }
     function.body = block(std::move(inputs));
     scanner_.expect(";");
     return function;
@@ -219,10 +224,9 @@ class Parser {
     return items;
   }
 
-  /// Integers of widths that tensors cannot have are held as i64.
   Constant numbers(Type declared) {
     const DType dtype =
-        dtype_named(declared.element).value_or(declared.element.starts_with("fp") ? DType::F64 : DType::I64);
+        declared.packed_bits() > 0 ? declared.dtype() : dtype_named(declared.element).value_or(DType::I64);
     std::vector<ir::Number> elements;
     read_rows(declared.shape, 0, dtype, elements);
     std::ranges::replace(declared.shape, kDynamic, 0);
@@ -257,6 +261,12 @@ class Parser {
 
 }  // namespace
 
-std::vector<Function> parse(const Source& source) { return Parser(source).program(); }
+Model read_text(const Source& source, const std::filesystem::path& folder) {
+  std::vector<Function> functions = Parser(source).program();
+  for (Function& function : functions) function.folder = folder;
+  Model model{.file = source.file, .root = folder};
+  add_entries(model, std::move(functions));
+  return model;
+}
 
 }  // namespace tidemill::frontend::coreml

@@ -12,8 +12,6 @@ using ir::Op;
 
 ops::Over over(const Call& c) { return {c.axes("axes", c.tensor("x")), c.flag("keep_dims")}; }
 
-Results like_x(const Call& c, Array result) { return {rounded(result, c.tensor("x").dtype())}; }
-
 template <Op op>
 Results reduce(const Call& c) {
   return {reduce(op, c.tensor("x"), over(c), c.tensor("x").dtype())};
@@ -22,6 +20,17 @@ Results reduce(const Call& c) {
 template <auto formula>
 Results summarize(const Call& c) {
   return like_x(c, formula(c.tensor("x"), over(c)));
+}
+
+template <Op op>
+Results arg_reduce(const Call& c) {
+  const Array place = arg_extreme(op, c.tensor("x"), c.integer("axis", -1), c.flag("keep_dims"));
+  return {convert(place, c.dtype("output_dtype", "int32"))};
+}
+
+Results l2_norm(const Call& c) {
+  const Array x = c.tensor("x");
+  return like_x(c, x / sqrt(sum(square(x), {{-3, -2, -1}}) + c.real("epsilon", 1e-6)));
 }
 
 double epsilon(const Call& c) { return c.real("epsilon", 1e-5); }
@@ -57,7 +66,11 @@ Rules reduction_rules() {
       {"reduce_l1_norm", [](const Call& c) { return like_x(c, sum(abs(c.tensor("x")), over(c))); }},
       {"reduce_l2_norm", [](const Call& c) { return like_x(c, sqrt(sum(square(c.tensor("x")), over(c)))); }},
       {"reduce_sum_square", [](const Call& c) { return like_x(c, sum(square(c.tensor("x")), over(c))); }},
+      {"reduce_log_sum", [](const Call& c) { return like_x(c, log(sum(c.tensor("x"), over(c)))); }},
+      {"reduce_argmax", arg_reduce<Op::Max>},
+      {"reduce_argmin", arg_reduce<Op::Min>},
 
+      {"l2_norm", l2_norm},
       {"softmax", [](const Call& c) { return like_x(c, softmax(c.tensor("x"), c.integer("axis", -1))); }},
       {"layer_norm", layer_norm},
       {"instance_norm", instance_norm},
