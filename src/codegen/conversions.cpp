@@ -5,13 +5,14 @@
 #include <cmath>
 #include <limits>
 
+#include "codegen/math.h"
+
 namespace tidemill::codegen {
 namespace {
 
 using Specials = FloatFormat::Specials;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kF32Bias = 127;
 constexpr int kF32Mantissa = 23;
 

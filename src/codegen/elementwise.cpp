@@ -1,7 +1,6 @@
 #include "codegen/elementwise.h"
 
 #include <array>
-#include <limits>
 
 #include "codegen/conversions.h"
 #include "codegen/math.h"
@@ -100,7 +99,6 @@ Value accumulate(Op op, const Value& total, const Value& x, DType dtype) {
 Value identity(Function& function, Op op, DType dtype, int lanes) {
   const Type type{register_scalar(dtype), lanes};
   if (op == Op::Add || op == Op::Mul) return function.constant(type, op == Op::Mul);
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (is_float(dtype)) return function.constant(type, op == Op::Min ? kInfinity : -kInfinity);
   const std::uint64_t least = is_signed_integer(dtype) ? std::uint64_t{1} << (type.bits() - 1) : 0;
   return function.constant(type, op == Op::Min ? ~least : least);

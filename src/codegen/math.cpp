@@ -10,7 +10,6 @@
 namespace tidemill::codegen {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Adding these rounds to an integer, and leaves it in the low bits.
 constexpr double kRounder = 0x1.8p23;
 constexpr double kWideRounder = 0x1.8p52;

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <limits>
+
 #include "codegen/function.h"
 
 /// In f32 these are inline vector code, within 3 units in the last place. In f64 they call the C library.
 namespace tidemill::codegen {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Value exp(const Value& x);
 /// Cheaper, for x <= 0 or NaN. Results below 2^-126 become 0.

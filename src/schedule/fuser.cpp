@@ -15,7 +15,9 @@ using ir::Value;
 
 DType held_as(DType dtype) { return is_narrow_float(dtype) ? DType::F32 : dtype; }
 
-bool holds_exactly(DType wide, DType narrow) { return wide == narrow || (is_fp8(narrow) && is_half(wide)); }
+bool holds_exactly(DType wide, DType narrow) {
+  return wide == narrow || (size_of(narrow) == 1 && is_half(wide));
+}
 
 std::shared_ptr<const Index> share(Index index) { return std::make_shared<const Index>(std::move(index)); }
 
@@ -127,7 +129,10 @@ Fuser::Fused Fuser::apply(Value x, const SharedIndex& index) {
 Fuser::Fused Fuser::cast(Fused from, DType source, DType dtype) {
   from = round(from, source);
   const int term = convert(from.term, held_as(dtype));
-  return round({term, term == from.term ? from.exact : held_as(dtype)}, dtype);
+  // A quantised weight reaches a 16-bit float with no rounding, even by way of a wider integer.
+  const bool keeps_byte = size_of(from.exact) == 1 && !is_float(from.exact) &&
+                          (is_float(dtype) || (is_signed_integer(dtype) && dtype != DType::I8));
+  return round({term, term == from.term || keeps_byte ? from.exact : held_as(dtype)}, dtype);
 }
 
 Fuser::Fused Fuser::bitcast(Fused from, DType source, DType dtype) {

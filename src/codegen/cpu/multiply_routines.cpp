@@ -1,14 +1,14 @@
 #include "codegen/cpu/multiply_routines.h"
 
 #include <cstddef>
-#include <limits>
 
 #include "codegen/shuffles.h"
+
+#include "codegen/math.h"
 
 namespace tidemill::codegen {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kLineWords = 16;
 
 class MicroKernel {

@@ -1,15 +1,12 @@
 #include "codegen/cpu/softmax_routine.h"
 
 #include <cstddef>
-#include <limits>
 
 #include "codegen/math.h"
 #include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Value take_larger(const Value& a, const Value& b) { return larger(a, b); }
 
