@@ -35,11 +35,11 @@ demo: all
 	$(BUILD)/classify_digits $(DIGITS)
 
 # test-all adds the cases that take minutes and up to 24 GB of scratch space.
-test: MARKS := not heavy
+test: PYTEST_OPTIONS = -m 'not heavy' --numprocesses $(JOBS) --dist loadfile
 test-all: $(VENV)/heavy
 test test-all: everything
 	XDG_CACHE_HOME=$(abspath $(BUILD))/cache ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	$(PYTEST) -m '$(MARKS)'
+	$(PYTEST) $(PYTEST_OPTIONS)
 
 lint: $(BUILD)/with-python $(BUILD)/lint.packages
 	$(BIN)/ruff format --check

@@ -21,6 +21,27 @@ View view_of_input(nb::handle value, const Parameter& parameter) {
   return view_of(nb::module_::import_("tidemill.arrays").attr("from_numbers")(value, parameter), what);
 }
 
+/// Refuses a callback or a signal handler that uses the function which it came from, and would wait for
+/// itself.
+class Entered {
+ public:
+  explicit Entered(const Function& function) : function_(&function), outer_(innermost) {
+    for (const Entered* entered = outer_; entered != nullptr; entered = entered->outer_) {
+      if (entered->function_ == function_)
+        nb::raise("%s is already running on this thread", function.name().c_str());
+    }
+    innermost = this;
+  }
+  Entered(const Entered&) = delete;
+  Entered& operator=(const Entered&) = delete;
+  ~Entered() { innermost = outer_; }
+
+ private:
+  static inline thread_local const Entered* innermost = nullptr;
+  const Function* function_;
+  const Entered* outer_;
+};
+
 /// The results are PyTorch tensors if any input is one.
 nb::list call_function(const Function& function, const nb::tuple& arguments, const nb::object& report) {
   const std::vector<Parameter>& parameters = function.signature().inputs;
@@ -44,6 +65,7 @@ nb::list call_function(const Function& function, const nb::tuple& arguments, con
   }
   std::vector<Tensor> results;
   {
+    const Entered entered(function);
     const Unlocked unlocked;
     results = call(function, inputs, progress);
   }
@@ -62,6 +84,7 @@ nb::list random_inputs(const Function& function, const nb::dict& given) {
   }
   std::vector<Tensor> inputs;
   {
+    const Entered entered(function);
     const Unlocked unlocked;
     inputs = function.arrange_inputs(named, Missing::Random);
   }

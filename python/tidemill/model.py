@@ -1,6 +1,7 @@
 """Loading and checking a program with its weights."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,15 @@ Precision: TypeAlias = Literal["wide", "exact", "default", "fast"]
 
 class Remark(UserWarning):
     """A repair to a program, or a sign that its weights were meant for another."""
+
+
+def remark(lines: list[str]) -> None:
+    """Warns as from the nearest caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    for line in lines:
+        warnings.warn(line, Remark, stacklevel=level)
 
 
 @dataclass(frozen=True)
@@ -103,8 +113,7 @@ class Model:
         if self._recipe.weights or self._recipe.random:
             native.bind(self._weights, self._recipe.random)
         native.compile(self._options)
-        for line in native.repairs + self._weights.review(native):
-            warnings.warn(line, Remark, stacklevel=1)
+        remark(native.repairs + self._weights.review(native))
         return self._functions.setdefault(native.name, Function(native, partial(Model, self._recipe)))
 
 

@@ -129,8 +129,9 @@ def test_refuses(action, kind, message):
 
 
 def test_remarks_on_weights_that_are_never_read():
-    with pytest.warns(tidemill.Remark, match="never read: extra"):
+    with pytest.warns(tidemill.Remark, match="never read: extra") as caught:
         pair(LINEAR_WEIGHTS | {"extra": X})["linear"]
+    assert caught[0].filename == __file__
 
 
 @needs_shared

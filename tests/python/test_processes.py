@@ -81,6 +81,14 @@ def test_an_exception_from_the_progress_callback_ends_the_call():
     check_rotation(model, 3)
 
 
+def test_a_callback_may_call_only_other_functions():
+    first, second, seen = pair()["linear"], pair()["linear"], []
+    first.run([X], progress=lambda _: seen.append(second(X).tolist()))
+    assert seen[0] == [[11, 26]]
+    with pytest.raises(RuntimeError, match="already running"):
+        first.run([X], progress=lambda _: first(X))
+
+
 def test_threads_share_models():
     models = [rotation(3), rotation(4)]
     fresh = pair()
