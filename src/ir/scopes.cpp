@@ -194,15 +194,18 @@ std::vector<bool> live_nodes(const Graph& graph) {
   std::vector<bool> needed(graph.symbols.size());
   const auto need = [&](int id) { needed[id] = true; };
   std::vector<bool> required(needed.size());
+  std::vector<bool> asserts(needed.size());
   for (const Requirement& requirement : graph.requirements) {
     for (const Expr& side : {requirement.left, requirement.right})
       for_each_symbol(side, [&](int id) { required[id] = true; });
+    // An assertion keeps the loops around it.
+    for (int id = requirement.after; requirement.hides_sizes && id != kAtEntry; id = graph.symbols[id].scope)
+      asserts[id] = true;
   }
   for (const Node& node : std::views::reverse(graph.nodes())) {
-    if (node.kind == Kind::Measure) {
-      const bool runs = node.scope == kAtEntry || needed[node.scope];
-      live[node.id] = needed[node.slot] || (runs && required[node.slot]);
-    }
+    const bool runs = node.scope == kAtEntry || needed[node.scope];
+    if (node.kind == Kind::Measure) live[node.id] = needed[node.slot] || (runs && required[node.slot]);
+    if (node.kind == Kind::Loop && runs && asserts[node.slot]) live[node.id] = true;
     if (!live[node.id]) continue;
     for (const Value operand : node.operands) live[operand->id] = true;
     if (node.kind == Kind::Loop) need(node.slot);

@@ -84,7 +84,7 @@ TEST(Scatters, CombineRepeatedIndices) {
 
 TEST(Tables, ExpandWhileAProductPacks) {
   for (const Target& target : targets()) {
-    for (const auto& [rows, entries] : {std::pair{1, 16}, {20, 16}, {20, 3}, {1, 200}}) {
+    for (const auto& [rows, entries] : {std::pair{1, 16}, {40, 3}, {1, 200}}) {
       Program p(target);
       const Array bytes = p.weight(random_tensor(U8, {40, 33}, 1, 255));
       const ir::Shape shape{40, 66};
@@ -137,9 +137,15 @@ TEST(Measures, KeepAssertionsAlive) {
   Program p;
   const Array x = p.input(F32, {2});
   p.graph.require_true(ops::less(x, 5).value(), "too large");
+  const auto never = [&] {
+    p.graph.require_true(ops::full(p.graph, Bool, 0.0).value(), "too small");
+    return Arrays();
+  };
+  ops::branch(ops::less(ops::select(x, 0, 0), 0), never, [] { return Arrays(); });
   p.result(-x);
   EXPECT_THAT(checked(p, {vector_of(F32, {1, 2})}), ElementsAre(-1, -2));
   expect_refusal(p, {vector_of(F32, {1, 7})}, "too large");
+  expect_refusal(p, {vector_of(F32, {-1, 2})}, "too small");
 }
 
 TEST(Loops, RunARecurrenceOverAnyLength) {
@@ -184,6 +190,18 @@ TEST(Loops, CarryWhatGrows) {
       [](const Arrays& held) { return Arrays{ops::concat({held[0], ops::sum(held[0], {{0}})}, 0)}; })[0]);
   EXPECT_THAT(checked(p, {vector_of(F32, {3})}), ElementsAre(3, 3, 6, 12));
   EXPECT_THAT(checked(p, {vector_of(F32, {30})}), ElementsAre(30));
+}
+
+TEST(Limits, AreNamed) {
+  Program p;
+  const Array x = p.input(F32, {});
+  EXPECT_THAT([&] { reshape(x, ir::Shape(65, 1)); },
+              ThrowsMessage<Error>(HasSubstr("rank 65 exceeds the limit of 64")));
+  const std::function<Arrays()> nest = [&] { return ops::branch(x, nest, nest); };
+  EXPECT_THAT(nest, ThrowsMessage<Error>(HasSubstr("nest more than 64 deep")));
+  for (const double term : {1, 2}) p.result(broadcast_to(x + term, {500'000'000'000}));
+  EXPECT_THAT([&] { p.run({tensor_of(F32, {}, {1})}); },
+              ThrowsMessage<Error>(HasSubstr("the call needs 4000000 MB")));
 }
 
 TEST(Branches, FailOnlyWhenTaken) {

@@ -94,6 +94,13 @@ class Generator {
                                    ops::Negative::Refused));
   }
 
+  Array on_integers(Array x, Array other) {
+    using enum ir::Op;
+    const DType dtype = std::array{I8, U8, I16, U16, I32, U32, I64}[below(7)];
+    const ir::Op op = std::array{Sub, Mul, Xor, Max, ShiftLeft, ShiftRight}[below(6)];
+    return cast(ops::apply(op, {cast(x, dtype), cast(other, dtype)}), below(2) == 0 ? I8 : U8);
+  }
+
   Array like(Array x) {
     std::vector<Array> found{x};
     std::ranges::copy_if(pool_, std::back_inserter(found),
@@ -117,7 +124,7 @@ class Generator {
   Array next(Array x) {
     const int axis = below(x.rank());
     const Array other = like(x);
-    switch (below(depth_ < 2 ? 22 : 20)) {
+    switch (below(depth_ < 2 ? 23 : 21)) {
       case 0: return bounded(x * other);
       case 1: return where(less(x, other), x + 1, other);
       case 2: return transpose(x, axis, below(x.rank()));
@@ -147,8 +154,9 @@ class Generator {
         return x.with(p_.graph.table(other.value(), row, cast(x, I8).value()));
       }
       case 18: return filtered(x, axis);
-      case 20: return repeated(x, other);
-      case 21: return either(x, other);
+      case 19: return bounded(cast(cast(on_integers(x, other), below(2) == 0 ? F16 : F64), F32));
+      case 21: return repeated(x, other);
+      case 22: return either(x, other);
       default: return cast(cast(x, std::array{BF16, F8E4M3FN, I16}[below(3)]), F32);
     }
   }
@@ -175,7 +183,8 @@ TEST(RandomGraphs, AgreeWithTheReference) {
   };
   const int first = setting("TIDEMILL_FIRST_GRAPH", 0);
   for (int seed = first; seed < first + setting("TIDEMILL_RANDOM_GRAPHS", 120); ++seed) {
-    Program p(targets()[seed % 8 < 3 ? seed % 8 : 0], Precision::Default, 1 + seed % 3);
+    Program p(targets()[seed % 8 < 3 ? seed % 8 : 0], seed % 5 == 0 ? Precision::Wide : Precision::Default,
+              1 + seed % 3);
     SCOPED_TRACE(seed);
     const Generator generator(p, seed);
     for (const std::int64_t length : {1, 8, 21}) {

@@ -85,7 +85,7 @@ std::optional<Nest> split_into_lines(const Nest& nest, const Target& target) {
 }  // namespace
 
 std::string emit_nest(const Nest& whole, const Target& target) {
-  const bool may_repeat = whole.vector_columns && !(whole.store && whole.store->combine != ir::kOverwrite);
+  const bool may_repeat = whole.vector_columns && (!whole.store || whole.store->combine == ir::kOverwrite);
   const std::optional<Nest> lines = may_repeat ? split_into_lines(whole, target) : std::nullopt;
   const Nest& nest = lines ? *lines : whole;
   RegionFunction f(nest, target);

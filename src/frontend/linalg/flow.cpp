@@ -49,7 +49,7 @@ Datum flow_slice(const Call& c) {
 Datum flow_update(const Call& c) {
   const int rank = c.tensor(0).rank();
   int update = c.count() - 1;
-  while (update > 1 && !(c[update].get_if<Array>() && c.tensor(update).rank() == rank)) --update;
+  while (update > 1 && (!c[update].get_if<Array>() || c.tensor(update).rank() != rank)) --update;
   return write_box(c.tensor(0), {sizes_before(c, rank, update), c.tensor(update).shape(), Shape(rank, 1)},
                    c.tensor(update));
 }
