@@ -17,7 +17,7 @@ FLAGS = [
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O2",
-    "--iree-llvmcpu-stack-allocation-limit=8000000",
+    "--iree-llvmcpu-stack-allocation-limit=16mib",
 ]
 #: The least that makes the text today's Torch dialect. Traces would print whole tensors.
 MENDS = [

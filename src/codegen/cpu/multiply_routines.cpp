@@ -109,18 +109,29 @@ class MicroKernel {
       }
     };
     if (tile.edge || tile.vectors < target_.tile_vectors) {
-      f_.loop(begin, end, 1, take);
+      f_.loop(begin, end, 1, [&](const Value& word) {
+        prefetch_upcoming(1);
+        take(word);
+      });
       return sums;
     }
     constexpr int kUnroll = 4;
     const Value unrolled = is_exact() ? end & -kUnroll : end;
     f_.loop(begin, unrolled, kUnroll, [&](const Value& first) {
-      prefetch(upcoming_.get());
-      upcoming_.set(element_address(upcoming_.get(), Scalar::F32, kLineWords));
-      for (int u = 0; u < kUnroll; ++u) take(first + u);
+      const int words_for_each_line = 64 / target_.tile_columns();
+      for (int u = 0; u < kUnroll; ++u) {
+        if (u % words_for_each_line == 0) prefetch_upcoming(words_for_each_line);
+        take(first + u);
+      }
     });
     if (is_exact()) f_.loop(unrolled, end, 1, take);
     return sums;
+  }
+
+  void prefetch_upcoming(int words) const {
+    const Value address = pin(upcoming_.get());
+    prefetch(address);
+    upcoming_.set(element_address(address, Scalar::I8, upcoming_step_ * words));
   }
 
   void for_rows_of_sums(const Tile& tile, const std::function<void(int, const Value&)>& body) const {
@@ -207,7 +218,8 @@ class MicroKernel {
   Value sums_ = argument(offsetof(MultiplyArguments, sums.start), Scalar::Pointer);
   Value sums_stride_ = argument(offsetof(MultiplyArguments, sums.stride));
   Value accumulates_ = unequal(argument(offsetof(MultiplyArguments, accumulates)), 0);
-  Variable upcoming_{argument(offsetof(MultiplyArguments, upcoming), Scalar::Pointer)};
+  Variable upcoming_{argument(offsetof(MultiplyArguments, upcoming.start), Scalar::Pointer)};
+  Value upcoming_step_ = argument(offsetof(MultiplyArguments, upcoming.step));
 };
 
 }  // namespace

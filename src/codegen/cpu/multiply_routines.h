@@ -30,6 +30,13 @@ struct Panels {
   Panels from(std::int64_t panel) const { return {start + panel * stride, stride, word_stride}; }
 };
 
+/// What the caller reads next. For each word of each panel, a micro-kernel prefetches `step` more bytes of
+/// it. It skips lines if that is above Target::tile_columns().
+struct Upcoming {
+  const float* start;
+  std::int64_t step;
+};
+
 /// One chunk of one strip of rows, times a run of panels. In f32 nothing is touched past the words and the
 /// columns, except that without Target::has_masks the panels are read in whole vectors. In 16-bit arithmetic
 /// the operands are packed, and sums are written for whole panels.
@@ -43,8 +50,7 @@ struct MultiplyArguments {
   std::int64_t accumulates;
   /// For Int16: for each panel and row, the sum over blocks and columns of (left step * right step)^2.
   double* errors;
-  /// The start of what the caller reads next. A whole panel prefetches a cache line for every four words.
-  const float* upcoming;
+  Upcoming upcoming;
 };
 
 /// The micro-kernel.

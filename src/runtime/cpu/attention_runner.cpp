@@ -42,7 +42,8 @@ class AttentionRunner : public Runner {
                         static_cast<double>(sizes.keys * (sizes.depth + sizes.width));
     const Grid grid = spread({batch, {queries, kSlabRows, ceil_div(queries, kTallestBlock)}, {1, 1}}, work,
                              call.pool.size(), 8 * kSlabRows);
-    run_blocks(call.pool, grid, work, [&](const Block& block, int worker) {
+    run_blocks(call.pool, grid, work, [&](std::int64_t task, int worker) {
+      const Block block = grid.block(task);
       const auto attend = [&](const Engine& engine, std::uint8_t* redo) {
         BlockAttention{engine,
                        softmax_,

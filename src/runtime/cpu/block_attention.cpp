@@ -11,6 +11,7 @@ using codegen::kErrorLanes;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 /// One chunk of the second product, in any arithmetic.
 constexpr std::int64_t kKeyBlock = codegen::kChunkWords;
+constexpr std::int64_t kUpcomingStep = 8;
 constexpr std::int64_t kMostPanels = kKeyBlock / 8;
 
 class Pass {
@@ -76,10 +77,14 @@ class Pass {
     std::array<double, kMostPanels * kErrorLanes> score_errors;  // NOLINT: written before it is read.
     for (std::int64_t index = 0; index < chunks_; ++index) {
       const Chunk chunk = engine_.chunk(a_.sizes.depth, index);
-      engine_.multiply(
-          rows.size(),
-          {queries(strip, index), engine_.panels_at(keys_ + index * key_stride_, chunk), keys.depth.size(),
-           engine_.words_in(chunk.depth), scores, index > 0, score_errors.data(), sums.start});
+      engine_.multiply(rows.size(), {queries(strip, index),
+                                     engine_.panels_at(keys_ + index * key_stride_, chunk),
+                                     keys.depth.size(),
+                                     engine_.words_in(chunk.depth),
+                                     scores,
+                                     index > 0,
+                                     score_errors.data(),
+                                     {sums.start, kUpcomingStep}});
     }
     if (guarded_ && engine_.judge(scores, rows.size(), key_panels, score_errors.data(), failed_)) {
       redo_[strip] = 1;
@@ -92,9 +97,14 @@ class Pass {
                                               a_.scale};
     a_.softmax(&arguments);
     if (guarded_) engine_.pack_rows(scores, rows.size(), keys, weights_);
-    engine_.multiply(rows.size(),
-                     {guarded_ ? Rows{weights_, engine_.row_stride(keys)} : scores, values_, a_.sizes.width,
-                      engine_.words_in(keys.depth), sums, true, errors, queries(strip + 1, 0).start});
+    engine_.multiply(rows.size(), {guarded_ ? Rows{weights_, engine_.row_stride(keys)} : scores,
+                                   values_,
+                                   a_.sizes.width,
+                                   engine_.words_in(keys.depth),
+                                   sums,
+                                   true,
+                                   errors,
+                                   {queries(strip + 1, 0).start, kUpcomingStep}});
   }
 
   Rows queries(std::int64_t strip, std::int64_t index) const {

@@ -34,6 +34,7 @@ class Pass {
     for (std::int64_t index = 0; index < chunks_; ++index) {
       const Chunk chunk = engine_.chunk(p_.depth, index);
       const Panels right = right_chunk(chunk, index);
+      plan_prefetch(chunk, index);
       for_pieces(p_.block.rows, kSlabRows, [&](Span slab) {
         if (!is_wanted(slab)) return;
         const Rows left = left_slab(slab, chunk, index);
@@ -58,14 +59,14 @@ class Pass {
                                  only_ + (strip_of(slab.end - 1) + 1) * panels_, std::identity());
   }
 
-  float* packed_right(std::int64_t index) const {
-    const std::int64_t first_panel = (p_.block.columns.begin - p_.packed_b.first) / width_;
+  float* packed_right(Span columns, std::int64_t index) const {
+    const std::int64_t first_panel = (columns.begin - p_.packed_b.first) / width_;
     return p_.packed_b.words + index * p_.packed_b.chunk_stride +
            first_panel * engine_.panel_stride(engine_.chunk(p_.depth, index));
   }
 
   Panels right_chunk(const Chunk& chunk, std::int64_t index) const {
-    if (p_.packed_b.words) return engine_.panels_at(packed_right(index), chunk);
+    if (p_.packed_b.words) return engine_.panels_at(packed_right(p_.block.columns, index), chunk);
     if (!only_)
       return engine_.right(p_.b, p_.block.columns, chunk, p_.block.rows.size(), p_.scratch.right, p_.scratch);
     auto* packed = p_.scratch.right.get<float>(panels_ * engine_.panel_stride(chunk));
@@ -85,13 +86,27 @@ class Pass {
   }
 
   /// The last strips of a chunk fetch the next chunk of kept weights; the others fetch the strips after them.
-  const float* upcoming(std::int64_t strip, const Chunk& chunk, std::int64_t index, Rows left) const {
-    const std::int64_t fetched_by_a_strip = panels_ * chunk.words * 4;
-    const std::int64_t ahead = (strips_ - 1 - strip) * fetched_by_a_strip;
-    if (p_.packed_b.words && index + 1 < chunks_ && ahead < panels_ * engine_.panel_stride(chunk))
-      return packed_right(index + 1) + ahead;
+  void plan_prefetch(const Chunk& chunk, std::int64_t index) {
+    constexpr std::int64_t kMostStrips = 16;
+    const std::int64_t words = std::max<std::int64_t>(panels_ * engine_.words_in(chunk.depth), 1);
+    const auto step_for = [&](std::int64_t floats) { return std::min(ceil_div(4 * floats, words), width_); };
+    left_step_ = step_for(kTileRows * engine_.row_stride(chunk));
+    const bool is_last = index + 1 == chunks_;
+    const Span columns = is_last ? p_.next_columns : p_.block.columns;
+    fetching_strips_ = p_.packed_b.words && columns.size() > 0 ? std::min(strips_, kMostStrips) : 0;
+    if (fetching_strips_ == 0) return;
+    const std::int64_t next = is_last ? 0 : index + 1;
+    const std::int64_t floats =
+        ceil_div(columns.size(), width_) * engine_.panel_stride(engine_.chunk(p_.depth, next));
+    weights_ = {packed_right(columns, next), step_for(floats / fetching_strips_)};
+    floats_for_each_strip_ = weights_.step * words / 4;
+  }
+
+  codegen::Upcoming upcoming(std::int64_t strip, const Chunk& chunk, Rows left) const {
+    if (const std::int64_t turn = strip - (strips_ - fetching_strips_); turn >= 0)
+      return {weights_.start + turn * floats_for_each_strip_, weights_.step};
     // Rows that lie far apart are left to the processor's own prefetcher.
-    return left.stride <= engine_.row_stride(chunk) ? left.from(kTileRows).start : sums_.start;
+    return {left.from(kTileRows).start, left.stride <= engine_.row_stride(chunk) ? left_step_ : 0};
   }
 
   void multiply_strip(Span rows, const Chunk& chunk, std::int64_t index, Rows left, const Panels& right) {
@@ -104,7 +119,7 @@ class Pass {
       const Span columns = columns_of(panels);
       engine_.multiply(rows.size(),
                        {left, right.from(panels.begin), columns.size(), engine_.words_in(chunk.depth), tile,
-                        index > 0, errors, upcoming(strip, chunk, index, left)});
+                        index > 0, errors, upcoming(strip, chunk, left)});
       if (index + 1 < chunks_ || sums_in_place_) return;
       std::uint8_t* failed = errors ? failures_.tiles + strip * panels_ : nullptr;
       if (errors && engine_.judge(sums, rows.size(), panels_, errors, failed))
@@ -133,6 +148,10 @@ class Pass {
   double* errors_ = nullptr;
   std::uint8_t* wanted_panels_ = nullptr;
   Failures failures_;
+  std::int64_t left_step_ = 0;
+  std::int64_t fetching_strips_ = 0;
+  std::int64_t floats_for_each_strip_ = 0;
+  codegen::Upcoming weights_{};
 };
 
 }  // namespace

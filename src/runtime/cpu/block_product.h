@@ -34,6 +34,8 @@ struct BlockProduct {
   Scratch& scratch;
   Packed packed_a{};
   Packed packed_b{};
+  /// Those of the block that this thread will probably take next.
+  Span next_columns{};
 };
 
 }  // namespace tidemill::runtime

@@ -215,14 +215,18 @@ class ProductRunner : public Runner {
                 std::int64_t first_row, Packed left) const {
     run_blocks(
         call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch),
-        [&](Block block, int worker) {
+        [&](std::int64_t task, int worker) {
+          Block block = grid.block(task);
+          const std::int64_t next = task + call.pool.size();
+          const Span next_columns = b_.kept.words && next < grid.tasks() ? grid.block(next).columns : Span{};
           block.batch += first_matrix;
           block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
           const Source a = a_.source(block.batch);
           const Source b = b_.source(block.batch);
           Scratch& scratch = call.scratch[worker];
-          const Failures failures =
-              BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine)}.run();
+          const Failures failures = BlockProduct{engine,  block, depth_,           a,           b, &epilogue_,
+                                                 scratch, left,  kept(b_, engine), next_columns}
+                                        .run();
           if (failures.count > 0)
             BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
         });

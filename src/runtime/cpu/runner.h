@@ -84,14 +84,14 @@ class BoundNest : public BoundKernel<codegen::NestFunction> {
   std::int64_t batch_stride_ = 0;
 };
 
-/// Calls `body(block, worker)` for each block. Where they are tiny shares of `work`, a task takes several.
+/// Calls `body(task, worker)` for each block. Where they are tiny shares of `work`, a task takes several.
 template <class Body>
 void run_blocks(ThreadPool& pool, const Grid& grid, double work, const Body& body) {
   const auto worthwhile = static_cast<std::int64_t>(std::min(work / kLeastWork, 1e9));
   const Cut runs{grid.tasks(), 1, std::clamp<std::int64_t>(worthwhile, 1, grid.tasks())};
   pool.run(runs.parts, [&](std::int64_t run, int worker) {
     const Span tasks = runs.part(run);
-    for (std::int64_t task = tasks.begin; task < tasks.end; ++task) body(grid.block(task), worker);
+    for (std::int64_t task = tasks.begin; task < tasks.end; ++task) body(task, worker);
   });
 }
 

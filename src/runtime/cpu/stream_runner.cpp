@@ -79,7 +79,8 @@ class StreamRunner : public Runner {
     const Left shared_left = batch == 1 ? fetch_left(0, call.shared) : Left{};
     const double work = static_cast<double>((rows_ + 8) * batch * columns) * static_cast<double>(depth_);
     const Grid grid = spread({batch, {rows_, rows_}, {columns, kStreamColumns}}, work, call.pool.size());
-    run_blocks(call.pool, grid, work, [&](const Block& block, int worker) {
+    run_blocks(call.pool, grid, work, [&](std::int64_t task, int worker) {
+      const Block block = grid.block(task);
       const Left left = batch == 1 ? shared_left : fetch_left(block.batch, call.scratch[worker].left);
       for_pieces(block.columns, kStreamColumns, [&](Span some_columns) {
         for_pieces({0, rows_}, group_, [&](Span rows) { multiply({block.batch, rows, some_columns}, left); });

@@ -43,8 +43,9 @@ class TranspositionRunner : public Runner {
     from_.bind(call);
     to_.bind(call);
     const double work = 4 * static_cast<double>(rows * columns);
-    const Grid squares{1, {rows, kSide, ceil_div(rows, kSide)}, {columns, kSide, ceil_div(columns, kSide)}};
-    run_blocks(call.pool, squares, work, [&](const Block& block, int) {
+    const Grid grid{1, {rows, kSide, ceil_div(rows, kSide)}, {columns, kSide, ceil_div(columns, kSide)}};
+    run_blocks(call.pool, grid, work, [&](std::int64_t task, int) {
+      const Block block = grid.block(task);
       const codegen::Rows from = from_.in_place(0).from(block.rows.begin, block.columns.begin);
       const codegen::Rows to = to_.in_place(0).from(block.columns.begin, block.rows.begin);
       transpose_(from.start, from.stride, block.rows.size(), block.columns.size(), to.start, to.stride);
