@@ -21,7 +21,7 @@ CONFIGURE = cmake -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
 PIP_INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
 PYTEST = TIDEMILL=$(abspath $(BUILD))/tidemill $(BIN)/pytest
 
-.PHONY: all bench bench-calls bench-shapes demo wheel test test-all lint format clean everything
+.PHONY: all bench bench-calls bench-models bench-shapes demo wheel test test-all lint format clean everything
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -57,11 +57,20 @@ wheel: $(VENV)/wheel
 	PATH="$(abspath $(BIN)):$$PATH" scripts/build-wheel dist
 
 # The peers take some 10 GB, so they are installed only for these. ARGS=--help lists the options.
-bench: everything $(VENV)/peers
+bench: everything $(VENV)/peers $(BUILD)/zentorch/ready
 	$(BIN)/python -m bench --build $(abspath $(BUILD)) $(ARGS)
 
 bench-shapes: all $(VENV)/peers
 	$(BIN)/python -m bench.shapes --build $(abspath $(BUILD)) $(ARGS)
+
+bench-models: all $(VENV)/peers $(VENV)/heavy
+	$(BIN)/python -m bench.models --build $(abspath $(BUILD)) torch $(BUILD)/models/torch $(ARGS)
+	$(BIN)/python -m bench.models --build $(abspath $(BUILD)) coreml $(BUILD)/models/coreml $(ARGS)
+
+# Each zentorch needs one version of PyTorch. Where it does not install, the benchmark says so and goes on.
+$(BUILD)/zentorch/ready: bench/zentorch-requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $< && touch $@ || rm -rf $(@D)
 
 bench-calls: everything
 	PYTHONPATH=$(BUILD)/python $(BIN)/python -m bench.calls $(BUILD)/call_overhead

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,8 @@ import torch
 
 from . import iree_peer, llama_cpp_peer, traced
 from .measure import Measurement, PeakMemory, time_calls
+from .onnx_peers import Call, onnx_runtime, openvino
 from .workloads import Prepared, judge
-
-Call = Callable[[], list[Any]]
 
 
 @dataclass
@@ -71,37 +71,12 @@ def zentorch(job: Job) -> Call:
     return pytorch(job, "zentorch")
 
 
-def onnx_runtime(job: Job) -> Call:
-    import onnxruntime
-
-    feeds = job.onnx_feeds()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = job.threads
-    job.start_clock()
-    session = onnxruntime.InferenceSession(job.onnx, options)
-    used = {port.name: feeds[port.name] for port in session.get_inputs()}
-    return lambda: from_onnx(job, session.run(None, used))
-
-
-def openvino(job: Job, precision: str) -> Call:
-    import openvino as ov
-
+def reading_onnx(job: Job, package: str, load: Callable[[Path, dict[str, Any], int], Call]) -> Call:
+    importlib.import_module(package)
     feeds = job.onnx_feeds()
     job.start_clock()
-    settings = {
-        "INFERENCE_PRECISION_HINT": precision,
-        "INFERENCE_NUM_THREADS": job.threads,
-        "PERFORMANCE_HINT": "LATENCY",
-    }
-    model = ov.Core().compile_model(job.onnx, "CPU", settings)
-    request = model.create_infer_request()
-    used = {name: feeds[name] for port in model.inputs for name in port.names if name in feeds}
-
-    def call() -> list[Any]:
-        results = request.infer(used, share_inputs=True, share_outputs=True)
-        return from_onnx(job, [results[port] for port in model.outputs])
-
-    return call
+    call = load(job.onnx, feeds, job.threads)
+    return lambda: from_onnx(job, call())
 
 
 def iree(job: Job) -> Call:
@@ -129,9 +104,9 @@ PEERS: dict[str, Callable[[Job], Call]] = {
     "PyTorch in bf16": lambda job: pytorch(job, None, in_bf16=True),
     "torch.compile": lambda job: pytorch(job, "inductor"),
     "zentorch": zentorch,
-    "ONNX Runtime": onnx_runtime,
-    "OpenVINO": lambda job: openvino(job, "f32"),
-    "OpenVINO in bf16": lambda job: openvino(job, "bf16"),
+    "ONNX Runtime": lambda job: reading_onnx(job, "onnxruntime", onnx_runtime),
+    "OpenVINO": lambda job: reading_onnx(job, "openvino", openvino),
+    "OpenVINO in bf16": lambda job: reading_onnx(job, "openvino", partial(openvino, precision="bf16")),
     "IREE": iree,
     "llama.cpp": llama_cpp,
 }

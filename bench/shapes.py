@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 
 from .measure import time_calls
+from .onnx_peers import onnx_runtime
 from .report import seconds, table
 
 Shape = tuple[int, ...]
@@ -244,12 +244,10 @@ def time_onnx_runtime(problem: Problem, inputs: list[Any], wanted: Any, threads:
     model = onnx.helper.make_model(
         onnx.helper.make_graph([node], "g", ports[:-1], ports[-1:]), opset_imports=[opset], ir_version=10
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    if not np.linalg.norm(session.run(None, feeds)[0] - wanted) <= 1e-3 * np.linalg.norm(wanted):
+    call = onnx_runtime(model.SerializeToString(), feeds, threads)
+    if not np.linalg.norm(call()[0] - wanted) <= 1e-3 * np.linalg.norm(wanted):
         return float("inf")
-    return time_calls(lambda: session.run(None, feeds), SECONDS)
+    return time_calls(call, SECONDS)
 
 
 def measure(problem: Problem, tidemill: Path, scratch: Path) -> tuple[float, float]:
