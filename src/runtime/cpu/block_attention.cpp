@@ -14,9 +14,9 @@ constexpr std::int64_t kKeyBlock = codegen::kChunkWords;
 constexpr std::int64_t kUpcomingStep = 8;
 constexpr std::int64_t kMostPanels = kKeyBlock / 8;
 
-class Pass {
+class AttentionPass {
  public:
-  Pass(const BlockAttention& attention, std::uint8_t* redo) : a_(attention), redo_(redo) {}
+  AttentionPass(const BlockAttention& attention, std::uint8_t* redo) : a_(attention), redo_(redo) {}
 
   void run() {
     std::fill_n(sums_.start, strips_ * kTileRows * sums_stride_, 0.0F);
@@ -164,6 +164,6 @@ class Pass {
 
 }  // namespace
 
-void BlockAttention::run(std::uint8_t* redo) const { Pass(*this, redo).run(); }
+void BlockAttention::run(std::uint8_t* redo) const { AttentionPass(*this, redo).run(); }
 
 }  // namespace tidemill::runtime
