@@ -1,11 +1,51 @@
 #include "schedule/graph_facts.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tidemill::schedule {
 
 using ir::Kind;
 using ir::Value;
+
+namespace {
+
+constexpr std::int64_t kLeastPlausible = 64;
+
+/// The one symbol of a size that divides it, as a strided convolution's does.
+std::optional<int> divided_symbol(const ir::Expr& size) {
+  std::set<int> symbols;
+  bool divides = false;
+  size.for_each_atom([&](const ir::Atom& atom) {
+    if (atom.kind == ir::Atom::Kind::Symbol) symbols.insert(atom.id);
+    divides |= atom.kind == ir::Atom::Kind::Div;
+  });
+  return divides && symbols.size() == 1 ? std::optional(*symbols.begin()) : std::nullopt;
+}
+
+/// A declared minimum such as 2 would make a dynamic axis look negligible, and so would a length that is
+/// plausible itself but is then divided by hundreds.
+std::vector<std::int64_t> choose_plausible(const ir::Graph& graph) {
+  constexpr std::int64_t kLeastDivided = 8;
+  constexpr std::int64_t kMost = 1 << 13;
+  std::vector<std::int64_t> values;
+  values.reserve(graph.symbols.size());
+  for (const ir::Symbol& symbol : graph.symbols)
+    values.push_back(
+        std::clamp(std::max(symbol.typical, kLeastPlausible), symbol.range.low, symbol.range.high));
+  for (const ir::Node& node : graph.nodes()) {
+    if (node.kind != ir::Kind::Contract) continue;
+    for (const ir::Expr& size : node.shape) {
+      const std::optional<int> id = divided_symbol(size);
+      while (id && size.evaluate(values) < kLeastDivided && values[*id] >= kLeastPlausible &&
+             2 * values[*id] <= std::min(kMost, graph.symbols[*id].range.high))
+        values[*id] *= 2;
+    }
+  }
+  return values;
+}
+
+}  // namespace
 
 GraphFacts::GraphFacts(const ir::Graph& graph)
     : graph(graph),
@@ -14,12 +54,7 @@ GraphFacts::GraphFacts(const ir::Graph& graph)
       reshapes(users.size()),
       elements(users.size()),
       trips(graph.symbols.size(), 1) {
-  // A declared minimum such as 2 would make every dynamic axis look negligible.
-  constexpr std::int64_t kLeastPlausible = 64;
-  for (const ir::Symbol& symbol : graph.symbols) {
-    plausible_symbols.push_back(
-        std::clamp(std::max(symbol.typical, kLeastPlausible), symbol.range.low, symbol.range.high));
-  }
+  plausible_symbols = choose_plausible(graph);
   for (const ir::Port& result : graph.results) escapes[result.value->id] = true;
   for (const auto& overwrite : graph.overwrites) escapes[overwrite.value->id] = true;
   const std::vector<bool> live = ir::live_nodes(graph);

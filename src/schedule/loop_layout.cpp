@@ -16,6 +16,17 @@ constexpr int kTrialAxis = 63;
 /// The least number of lanes that is worth a vector.
 constexpr int kLanes = 8;
 
+/// Where a load reads at that position along the axis, with the other axes at 0.
+std::int64_t offset_at(const Term& load, const Expr& axis, std::int64_t position, const GraphFacts& facts) {
+  const int id = axis_id(axis);
+  return load.expr.evaluate([&](const Atom& atom) -> std::int64_t {
+    if (atom.kind == Atom::Kind::Symbol) return facts.plausible_symbols[atom.id];
+    // Looked-up indices may be anywhere.
+    if (atom.kind == Atom::Kind::Lookup) return atom.a.uses_axis(id) ? position * 1000 : 0;
+    return atom.id == id ? position : 0;
+  });
+}
+
 int divisions(const Nest& nest) {
   int count = 0;
   nest.for_each_expr([&](const Expr& expr) {
@@ -113,19 +124,26 @@ Expr merge_axes(Nest& nest, std::span<const Expr> axes, int id) {
 }
 
 int gathers_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
-  const int id = axis_id(axis);
   return static_cast<int>(std::ranges::count_if(nest.terms, [&](const Term& term) {
-    if (term.kind != Term::Kind::Load) return false;
-    const auto offset_at = [&](std::int64_t lane) {
-      return term.expr.evaluate([&](const Atom& atom) -> std::int64_t {
-        if (atom.kind == Atom::Kind::Symbol) return facts.plausible_symbols[atom.id];
-        // Looked-up indices may be anywhere.
-        if (atom.kind == Atom::Kind::Lookup) return atom.a.uses_axis(id) ? lane * 1000 : 0;
-        return atom.id == id ? lane : 0;
-      });
-    };
-    return std::abs(offset_at(kLanes - 1) - offset_at(0)) >= 2 * kLanes;
+    return term.kind == Term::Kind::Load &&
+           std::abs(offset_at(term, axis, kLanes - 1, facts) - offset_at(term, axis, 0, facts)) >= 2 * kLanes;
   }));
+}
+
+int breaks_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
+  constexpr int kWidestStride = 4;
+  int breaks = 0;
+  for (const Term& term : nest.terms) {
+    if (term.kind != Term::Kind::Load) continue;
+    for (int lane = 1; lane < 2 * kLanes; ++lane)
+      breaks += std::abs(offset_at(term, axis, lane, facts) - offset_at(term, axis, lane - 1, facts)) >
+                kWidestStride;
+    term.expr.for_each_atom([&](const Atom& atom) {
+      breaks +=
+          (atom.kind == Atom::Kind::Div || atom.kind == Atom::Kind::Mod) && atom.a.uses_axis(axis_id(axis));
+    });
+  }
+  return breaks;
 }
 
 LoopStep fill_step(const FusionContext& context, Value x, Value target) {

@@ -12,6 +12,8 @@ LoopStep update_step(const FusionContext& context, ir::Value scatter);
 
 /// How many of a nest's loads would be gathers if a vector's lanes ran along the axis.
 int gathers_along(const Nest& nest, const Expr& axis, const GraphFacts& facts);
+/// A finer measure: how often the loads jump or divide.
+int breaks_along(const Nest& nest, const Expr& axis, const GraphFacts& facts);
 
 /// Replaces a run of axes by one, with the given id, and returns its extent.
 Expr merge_axes(Nest& nest, std::span<const Expr> axes, int id);

@@ -111,7 +111,10 @@ class Folding {
 bool reads_transposed(const Draft& draft, const GraphFacts& facts) {
   const auto matrix = std::span(draft.axes).last(2);
   const Nest& nest = draft.kernel.nest;
-  return matrix[0] != 0 && gathers_along(nest, matrix[0], facts) < gathers_along(nest, matrix[1], facts);
+  const auto cost = [&](const Expr& axis) {
+    return std::pair(gathers_along(nest, axis, facts), breaks_along(nest, axis, facts));
+  };
+  return matrix[0] != 0 && cost(matrix[0]) < cost(matrix[1]);
 }
 
 }  // namespace

@@ -47,7 +47,8 @@ bool RecomputeCosts::is_cheap(Value x, double times) const {
   constexpr int kTripThroughMemory = 16;
   const RecomputeCost& cost = costs_[x->id];
   if (cost.instructions == 0) return true;
-  if (is_generated(x)) return cost.instructions <= kGeneratedBudget;
+  // Wide padding for a long kernel is no mask: each of its windows would test the edges again.
+  if (is_generated(x) && !x->padded) return cost.instructions <= kGeneratedBudget;
   const auto large_reads = std::ranges::count_if(
       cost.reads, [&](Value read) { return facts_.elements[read->id] >= facts_.elements[x->id]; });
   return large_reads <= 1 && cost.instructions * times <= kTripThroughMemory;

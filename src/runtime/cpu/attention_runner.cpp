@@ -35,7 +35,7 @@ class AttentionRunner : public Runner {
     scale_({.tile = &scale});
 
     // Below these, narrowing the operands costs more than it saves.
-    const bool narrows = fast_.is_guarded() && queries >= 96 && sizes.keys >= 64 && sizes.depth >= 32;
+    const bool narrows = fast_.is_guarded() && queries >= 96 && sizes.keys >= 64 && sizes.depth >= 48;
     // Each block packs all the keys, so blocks are as tall as their sums can be and still stay in cache.
     constexpr std::int64_t kTallestBlock = 48 * kSlabRows;
     const double work = static_cast<double>(batch * (queries + kSlabRows)) *
