@@ -5,6 +5,7 @@
 
 #include "schedule/nest.h"
 #include "schedule/recompute_cost.h"
+#include "schedule/small_tables.h"
 
 namespace tidemill::schedule {
 namespace {
@@ -65,6 +66,7 @@ class Placer {
     for (const Value node : facts_.order) {
       if (facts_.escapes[node->id]) stored_[facts_.behind_reshapes(node)->id] = true;
     }
+    for (const Value weight : small_expanded_weights(facts_)) stored_[weight->id] = true;
     std::for_each(facts_.order.rbegin(), facts_.order.rend(), [&](Value node) { visit(node); });
     return std::move(stored_);
   }

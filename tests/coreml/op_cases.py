@@ -2,7 +2,7 @@
 
 import formulas
 import numpy as np
-from packages import Case, Input, i32, integers, mb, normal, op, positive, types
+from packages import Case, Input, i32, integers, mb, narrow, normal, op, positive
 
 X = normal(2, 3, 5)
 IMAGE = normal(2, 4, 5, 6)
@@ -469,13 +469,6 @@ def control():
 
     yield Case("lists", fill_list, [X, i32(2)], [2, X[::-1]])
     yield Case("lists", scatter_list, [X, i32(3, 0)], [X[0], 4])
-
-
-def narrow(name, *shape):
-    """Random integers of a type such as uint3, which coremltools knows by a mark on their dtype."""
-    bits, dtype = int(name[-1]), types.nptype_from_builtin(types.string_to_builtin(name))
-    low = 0 if name.startswith("u") else -(2 ** (bits - 1))
-    return integers(low, low + 2**bits, *shape, dtype=dtype)
 
 
 def compression():

@@ -27,6 +27,13 @@ def integers(low, high, *shape, dtype=np.int32):
     return generator.integers(low, high, shape).astype(dtype)
 
 
+def narrow(name, *shape):
+    """Random integers of a type such as uint3, which coremltools knows by a mark on their dtype."""
+    bits, dtype = int(name[-1]), types.nptype_from_builtin(types.string_to_builtin(name))
+    low = 0 if name.startswith("u") else -(2 ** (bits - 1))
+    return integers(low, low + 2**bits, *shape, dtype=dtype)
+
+
 def i32(*values):
     return np.array(values, np.int32)
 

@@ -128,6 +128,15 @@ TEST(MilText, AllUnsupportedOpsAreListed) {
       "model:3: remember: unsupported op\nmodel:4: loop: unsupported op\nmodel:5: wiggle: unsupported op");
 }
 
+TEST(MilText, AnExpandThatKeptItsMinusOneIsRepaired) {
+  const std::string text = R"(program(1.3) { func main<ios18>(tensor<fp32, [1, 2]> x) {
+    tensor<int32, [2]> reps = real_div(x = tensor<int32, [2]>([2, -1]), y = tensor<int32, [2]>([1, 2]));
+    tensor<fp32, [?, ?]> y = tile(x = x, reps = reps);
+  } -> (y); })";
+  expect_same(run(text, "f32[1,2]"), tensors("f32[2,2]{0 1 0 1}"));
+  EXPECT_THAT(lower(text).repairs, ElementsAre(StartsWith("model:3: tile: a count is -1")));
+}
+
 TEST(MilText, DamageGivesAnErrorAndNeverACrash) {
   expect_damage_is_handled(kVersion10);
   expect_damage_is_handled(kVersion13);

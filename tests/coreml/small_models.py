@@ -1,7 +1,7 @@
 """Each function saves a package in the current folder, and returns its name."""
 
 import numpy as np
-from packages import convert, ct, mb, types
+from packages import convert, ct, mb, narrow, normal, types
 from PIL import Image
 
 
@@ -82,3 +82,24 @@ def classifier(labels):
         lambda x: mb.softmax(x=x),
         classifier_config=ct.ClassifierConfig(labels),
     )
+
+
+def compressed_layers(rows):
+    """Also returns each result's weight, as coremltools expands it."""
+    shape, weights = (320, 512), {}
+    mask = narrow("uint1", *shape)
+
+    def halves(*shape):
+        return normal(*shape).astype(np.float16)
+
+    def build(x):
+        forms = {
+            "palette3": mb.constexpr_lut_to_dense(indices=narrow("uint3", *shape), lut=halves(1, 1, 8, 1)),
+            "palette4": mb.constexpr_lut_to_dense(indices=narrow("uint4", *shape), lut=halves(20, 1, 16, 1)),
+            "blocks": mb.constexpr_blockwise_shift_scale(data=narrow("int4", *shape), scale=halves(320, 16)),
+            "sparse": mb.constexpr_sparse_to_dense(nonzero_data=halves(mask.sum()), mask=mask),
+        }
+        weights.update({name: weight.op.materialized_val_inference() for name, weight in forms.items()})
+        return [mb.linear(x=x, weight=weight, name=name) for name, weight in forms.items()]
+
+    return save("compressed", [mb.TensorSpec((rows, 512), types.fp16)], build), weights

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import small_models
 from harness import SHIFT, compiled_folder, f32
-from packages import ct, run
+from packages import ct, normal, run
 from PIL import Image
 
 SPECIFICATION = "Data/com.apple.CoreML/model.mlmodel"
@@ -194,3 +194,38 @@ def test_damaged_packages_are_refused(tidemill):
     for text in ("", "[]", '{"itemInfoEntries": {}, "rootModelIdentifier": "a"}'):
         (package / "Manifest.json").write_text(text)
         tidemill.refuses("check", package, saying=["Manifest.json"])
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+def test_products_with_large_compressed_weights(tidemill, rows):
+    package, weights = small_models.compressed_layers(rows)
+    x = normal(rows, 512).astype(np.float16)
+    results = run(tidemill, package, {"x": x})
+    for name, weight in weights.items():
+        expected = x.astype(np.float64) @ weight.astype(np.float64).T
+        # A few roundings to fp16.
+        assert np.linalg.norm(results[name] - expected) < 1e-3 * np.linalg.norm(expected)
+
+
+def test_large_compressed_weights_stay_compressed(tidemill):
+    def blob(type_name, *shape):
+        place = 'path = string("@model_path/absent.bin"), offset = uint64(64)'
+        return f"tensor<{type_name}, {list(shape)}>(BLOBFILE({place}))"
+
+    size = 4096
+    weights = [
+        f"lut_to_dense(indices = {blob('uint2', size, size)}, lut = {blob('fp16', 1, 1, 4, 1)})",
+        f"blockwise_shift_scale(data = {blob('int4', size, size)}, scale = {blob('fp16', size, 8)})",
+        f"sparse_to_dense(mask = {blob('uint1', size, size)}, nonzero_data = {blob('fp16', size)})",
+    ]
+    row = f"tensor<fp16, [1, {size}]>"
+    layers = "".join(
+        f"tensor<fp16, [{size}, {size}]> w{i} = constexpr_{weight};"
+        f"{row} x{i + 1} = linear(x = x{i}, weight = w{i});"
+        for i, weight in enumerate(weights)
+    )
+    Path("large.mil").write_text(f"program(1.3) {{ func main<ios18>({row} x0) {{ {layers} }} -> (x3); }}")
+    tidemill("check", "large.mil")
+    figures = json.loads(tidemill("bench", "large.mil", "--random", "--repeat", "1", "--json").stdout)
+    # The made-up weights take 7 bits an element, and any one of them would take 16 expanded.
+    assert figures["peak_private_mb"] < (7 / 8 + 2) * size * size / 1e6

@@ -88,6 +88,8 @@ class Lowering {
     }
     const Results outputs = scope.run(function.body, inputs);
     scope.locate(function.body.last_line, function.name);
+    for (const auto& [kind, place] : scope.repairs)
+      lowered_.repairs.push_back(fmt::format("{}: {}", graph_.describe(place), kind));
     for (std::size_t i = 0; i < states.size(); ++i) update_state(states[i], scope.states[i]);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const std::string& name = function.body.outputs[i];

@@ -22,6 +22,8 @@ class Scope {
 
   /// The present contents of each state.
   std::vector<Array> states;
+  /// The first place of each kind of repair.
+  std::map<std::string_view, ir::Location> repairs;
 
  private:
   Results execute(const Operation& op);

@@ -6,6 +6,7 @@
 #include "frontend/coreml/rules.h"
 #include "ops/arithmetic.h"
 #include "ops/control.h"
+#include "ops/folding.h"
 #include "ops/indexing.h"
 #include "ops/views.h"
 
@@ -40,6 +41,22 @@ Results squeeze(const Call& c) {
   ops::Axes axes = c.has("axes") ? c.integers("axes") : unit_axes(x);
   std::erase_if(axes, [&](std::int64_t axis) { return x.size(axis).is_constant() && x.size(axis) != 1; });
   return {squeeze(x, axes)};
+}
+
+/// coremltools turns PyTorch's `expand` into counts that are the wanted sizes over the present ones, and some
+/// versions do so even for a -1, which means that the size stays.
+Results tile(const Call& c) {
+  const Array x = c.tensor("x"), given = c.tensor("reps");
+  Shape counts = c.sizes("reps", x.rank());
+  const std::optional<Shape> wanted =
+      given.value()->is(ir::Op::Div) ? fold_integers(given.with(given.value()->operands[0])) : std::nullopt;
+  for (int axis = 0; wanted && axis < x.rank(); ++axis) {
+    if ((*wanted)[axis] != -1) continue;
+    counts[axis] = 1;
+    c.scope().repairs.emplace("a count is -1 divided by a size; that axis is left as it is",
+                              c.graph().location());
+  }
+  return {tile(x, counts)};
 }
 
 Results split(const Call& c) {
@@ -174,7 +191,7 @@ Rules tensor_rules() {
       {"squeeze", squeeze},
       {"transpose", [](const Call& c) { return permute(c.tensor("x"), c.integers("perm")); }},
       {"reverse", [](const Call& c) { return flip(c.tensor("x"), c.axes("axes", c.tensor("x"))); }},
-      {"tile", [](const Call& c) { return tile(c.tensor("x"), c.sizes("reps", c.tensor("x").rank())); }},
+      {"tile", tile},
       {"pad", pad},
 
       {"split", split},
