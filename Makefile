@@ -21,7 +21,7 @@ CONFIGURE = cmake -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
 PIP_INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
 PYTEST = TIDEMILL=$(abspath $(BUILD))/tidemill $(BIN)/pytest
 
-.PHONY: all bench bench-calls bench-models bench-shapes demo wheel test test-all lint format clean everything
+.PHONY: all bench bench-calls bench-models bench-shapes demo wheel test test-all test-avx2 lint format clean everything
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -36,10 +36,13 @@ demo: all
 
 # test-all adds the cases that take minutes and up to 24 GB of scratch space.
 test: PYTEST_OPTIONS = -m 'not heavy' --numprocesses $(JOBS) --dist loadfile
-test-all: $(VENV)/heavy
+test-all: $(VENV)/heavy test-avx2
 test test-all: everything
 	XDG_CACHE_HOME=$(abspath $(BUILD))/cache ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(PYTEST) $(PYTEST_OPTIONS)
+
+test-avx2: everything
+	[ "$$(uname -m)" != x86_64 ] || TIDEMILL_CPU=x86-64-v3 $(BUILD)/tests/kernels_test --gtest_brief=1 --gtest_filter='-*/1:*/2'
 
 lint: $(BUILD)/with-python $(BUILD)/lint.packages
 	$(BIN)/ruff format --check

@@ -142,6 +142,22 @@ TEST_P(Products, ThinAndLongOnes) {
   }
 }
 
+TEST_P(Products, ViewsAreUsedWhereTheyLie) {
+  Program p(target());
+  const Array x = p.input(F32, {3, p.size() + 2, p.size() + 3});
+  const Array y = p.input(F32, {3, x.size(2), p.size() + 5});
+  const auto from = [](Array whole, std::int64_t axis, int start) {
+    return slice(whole, axis, python_slice(whole, axis, start, {}, 1));
+  };
+  p.result(matmul(from(from(x, 1, 2), 2, 3), from(from(y, 1, 3), 2, 5), F32));
+  p.result(transpose(from(merge_axes(x, 0, 1), 1, 3), 0, 1));
+  for (const auto [rows, depth, columns] : {std::array{1, 1, 1}, {9, 70, 160}, {16, 64, 64}, {45, 300, 19}}) {
+    ASSERT_TRUE(p.agrees(
+        {random_tensor(F32, {3, rows + 2, depth + 3}, 1), random_tensor(F32, {3, depth + 3, columns + 5}, 2)},
+        sum_tolerance(depth)));
+  }
+}
+
 TEST(Products, F64) {
   Program p;
   const Array x = p.input(F64, {2, 9, 50});
@@ -156,13 +172,18 @@ TEST(Products, ResultsDoNotDependOnThreads) {
   // Some tiles fail the guard, and others pass.
   for (std::int64_t row = 0; row < 400; row += 31) a.set(row * 700, 20000);
   for (std::int64_t row = 0; row < 200; ++row) b.set(row * 700, 0);
-  std::vector<Tensor> results;
+  const Tensor c = random_tensor(F32, {700, 300}, 3);
+  std::vector<Tensor> wanted;
   for (const int threads : {1, 2, 7}) {
     Program p(Target::host(), Precision::Default, threads);
     const Array x = p.input(F16, {400, 700});
-    p.result(contract(x, p.input(F16, {450, 700}), F16));
-    results.push_back(p.run({a, b})[0]);
-    EXPECT_TRUE(matches(results.back(), results[0], 0));
+    const Array y = p.input(F16, {450, 700});
+    const Array z = p.input(F32, {700, 300});
+    p.result(contract(x, y, F16));
+    p.result(matmul(x, z, F32));
+    const std::vector<Tensor> results = p.run({a, b, c});
+    if (threads == 1) wanted = results;
+    for (std::size_t i = 0; i < results.size(); ++i) EXPECT_TRUE(matches(results[i], wanted[i], 0));
   }
 }
 
