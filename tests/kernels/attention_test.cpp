@@ -10,7 +10,7 @@ using ir::Expr;
 /// Scores of a few units, each off by some roundings of f32, go through an exponential.
 constexpr double kF32Tolerance = 256 * 0x1p-24;
 /// The same for scores within the guard's 4e-4.
-constexpr double kInt16Tolerance = 8e-3;
+constexpr double kAttentionInt16Tolerance = 8e-3;
 
 Array attend(Array q, Array k, Array v, Array mask, DType dtype, double masked_row = kNan) {
   ir::Graph& graph = q.graph();
@@ -19,7 +19,7 @@ Array attend(Array q, Array k, Array v, Array mask, DType dtype, double masked_r
 }
 
 /// Queries, keys, depth and width.
-constexpr std::array<std::array<std::int64_t, 4>, 11> kShapes{{
+constexpr std::array<std::array<std::int64_t, 4>, 11> kAttentionShapes{{
     {0, 5, 4, 4},
     {3, 0, 4, 4},
     {1, 1, 1, 1},
@@ -33,7 +33,7 @@ constexpr std::array<std::array<std::int64_t, 4>, 11> kShapes{{
     {98, 70, 520, 3},
 }};
 
-void sweep_shapes(const Target& target, DType dtype, bool masked, double tolerance) {
+void sweep_attention(const Target& target, DType dtype, bool masked, double tolerance) {
   Program p(target);
   const Expr m = p.size();
   const Expr n = p.size();
@@ -43,7 +43,7 @@ void sweep_shapes(const Target& target, DType dtype, bool masked, double toleran
   const Array v = p.input(dtype, {2, n, p.size()});
   const Array causal = upper_triangle(ops::full(p.graph, F32, -kInfinity, {2, m, n}), 1);
   p.result(attend(q, k, v, masked ? causal : Array(), dtype));
-  for (const auto [queries, keys, depth, width] : kShapes) {
+  for (const auto [queries, keys, depth, width] : kAttentionShapes) {
     const std::vector inputs{random_tensor(dtype, {2, queries, depth}, 1),
                              random_tensor(dtype, {2, keys, depth}, 2),
                              random_tensor(dtype, {2, keys, width}, 3)};
@@ -58,9 +58,9 @@ void sweep_shapes(const Target& target, DType dtype, bool masked, double toleran
 
 ON_EACH_TARGET(Attention);
 
-TEST_P(Attention, F32) { sweep_shapes(target(), F32, false, kF32Tolerance); }
-TEST_P(Attention, Causal) { sweep_shapes(target(), F32, true, kF32Tolerance); }
-TEST_P(Attention, F16) { sweep_shapes(target(), F16, false, kInt16Tolerance); }
+TEST_P(Attention, F32) { sweep_attention(target(), F32, false, kF32Tolerance); }
+TEST_P(Attention, Causal) { sweep_attention(target(), F32, true, kF32Tolerance); }
+TEST_P(Attention, F16) { sweep_attention(target(), F16, false, kAttentionInt16Tolerance); }
 
 TEST_P(Attention, OutliersFallBackToF32) {
   Program p(target());
@@ -71,7 +71,7 @@ TEST_P(Attention, OutliersFallBackToF32) {
                            random_tensor(F16, {300, 16}, 3)};
   for (std::int64_t row = 0; row < 100; row += 9) inputs[0].set(row * 64, 30000);
   for (std::int64_t row = 0; row < 300; ++row) inputs[1].set(row * 64, 0);
-  EXPECT_TRUE(p.agrees(inputs, kInt16Tolerance));
+  EXPECT_TRUE(p.agrees(inputs, kAttentionInt16Tolerance));
 }
 
 TEST(Attention, ReadsPagesAndSharedHeadsWhereTheyLie) {

@@ -120,7 +120,7 @@ class GroupProduct {
       std::array<std::int64_t, 64> entries{};
       for (int i = 0; i < 64; ++i) {
         const float x = decode_float(nest_.terms[nest_.root].stored, half * 64 + i);
-        entries[i] = static_cast<std::int8_t>(encode_float(DType::BF16, x) >> shift);
+        entries[i] = encode_float(DType::BF16, x) >> shift & 0xFF;
       }
       halves[half] = f_.function.constants(Scalar::I8, entries);
     }

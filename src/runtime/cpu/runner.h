@@ -51,7 +51,6 @@ class BoundKernel {
     code_(addresses_.data(), symbols_, &region, more...);
   }
 
- protected:
   void* address(int slot) const { return addresses_[slot]; }
 
  private:
@@ -61,24 +60,27 @@ class BoundKernel {
   const std::int64_t* symbols_ = nullptr;
 };
 
-class BoundNest : public BoundKernel<codegen::NestFunction> {
+class BoundNest {
  public:
   BoundNest(const schedule::Kernel& kernel, CodeLibrary& library)
-      : BoundKernel(kernel, library.nest(kernel.nest)), strided_(schedule::as_strided(kernel.nest)) {}
+      : kernel_(kernel, library.nest(kernel.nest)), strided_(schedule::as_strided(kernel.nest)) {}
 
   void bind(const Call& call) {
-    BoundKernel::bind(call);
+    kernel_.bind(call);
     if (!strided_) return;
-    first_ = {static_cast<float*>(address(strided_->slot)) + call.size(strided_->start),
+    first_ = {static_cast<float*>(kernel_.address(strided_->slot)) + call.size(strided_->start),
               call.size(strided_->row_stride)};
     batch_stride_ = call.size(strided_->batch_stride);
   }
+
+  void operator()(const codegen::Region& region) const { kernel_(region); }
 
   /// Whether the nest only moves an f32 matrix, which can then be used where it lies.
   bool is_plain() const { return strided_.has_value(); }
   codegen::Rows in_place(std::int64_t batch) const { return first_.from(0, batch * batch_stride_); }
 
  private:
+  BoundKernel<codegen::NestFunction> kernel_;
   std::optional<schedule::Strided> strided_;
   codegen::Rows first_;
   std::int64_t batch_stride_ = 0;
