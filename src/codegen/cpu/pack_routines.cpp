@@ -8,8 +8,6 @@ namespace {
 
 constexpr double kRounder = 0x1.8p23;
 
-Value take_larger(const Value& a, const Value& b) { return larger(a, b); }
-
 /// What is learnt about a block before it is scaled, lane by lane.
 class Measures {
  public:
@@ -106,11 +104,11 @@ std::string emit_pack_rows(Arithmetic arithmetic, const Target& target) {
         f.loop(begin, end, target.lanes,
                [&](const Value& word) { measures.take(numbers(first_row + row, word)); });
         store(fold(measures.squares(), target.lanes, add), measured, measure_offset(0, row));
-        store(fold(measures.peak(), target.lanes, take_larger), measured, measure_offset(1, row));
+        store(fold(measures.peak(), target.lanes, larger), measured, measure_offset(1, row));
         store(fold(measures.fractions(), target.lanes, either), measured, measure_offset(2, row));
       });
       const Value squares = gather(0, Scalar::F32, add);
-      const Value peak = gather(1, Scalar::F32, take_larger);
+      const Value peak = gather(1, Scalar::F32, larger);
       const Scaling scaling = choose_scaling(squares, peak, gather(2, Scalar::I32, either));
       store(scaling.scale, scalings, 0);
       store(scaling.step, scalings, kErrorLanes);

@@ -8,8 +8,6 @@
 namespace tidemill::codegen {
 namespace {
 
-Value take_larger(const Value& a, const Value& b) { return larger(a, b); }
-
 /// Each pass runs over all rows before the next starts, so the rows' statistics share one vector and no row
 /// waits for its own maximum.
 class SoftmaxEmitter {
@@ -21,9 +19,8 @@ class SoftmaxEmitter {
     const Value state = pointer(offsetof(SoftmaxArguments, state));
     const Value old_peaks = load(each_row, state, 0);
     const Value old_totals = load(each_row, state, kErrorLanes);
-    const Value peaks =
-        larger(for_each_row(-kInfinity, take_larger, [&](const Value& row) { return scale_scores(row); }),
-               old_peaks);
+    const Value peaks = larger(
+        for_each_row(-kInfinity, larger, [&](const Value& row) { return scale_scores(row); }), old_peaks);
     const Value offsets = select(peaks > -kInfinity, peaks, 0.0);
     store(offsets, by_row_, 0);
     const Value totals = for_each_row(0, add, [&](const Value& row) { return exponentiate(row); });
