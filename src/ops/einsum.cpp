@@ -11,15 +11,15 @@
 namespace tidemill::ops {
 namespace {
 
-using Labels = std::vector<int>;
+using Subscripts = std::vector<int>;
 
 // A letter's label is its code. The axes of `...` count up from here, last axis first.
 constexpr int kFirstDotted = 128;
 
-bool has(const Labels& labels, int label) { return std::ranges::count(labels, label) > 0; }
+bool has(const Subscripts& labels, int label) { return std::ranges::count(labels, label) > 0; }
 
-Labels read_labels(std::string_view term, int dotted_axes) {
-  Labels labels;
+Subscripts read_labels(std::string_view term, int dotted_axes) {
+  Subscripts labels;
   for (bool seen_dots = false; !term.empty();) {
     if (term.starts_with("...") && !std::exchange(seen_dots, true)) {
       for (int i = dotted_axes - 1; i >= 0; --i) labels.push_back(kFirstDotted + i);
@@ -42,7 +42,7 @@ int uses(const std::vector<Labelled>& operands, int label) {
 
 /// Drops the axes of size 1 that another operand has at full size, so that they broadcast.
 void drop_stretched_axes(std::vector<Labelled>& operands) {
-  Labels long_labels;
+  Subscripts long_labels;
   for (const auto& [array, labels] : operands) {
     for (int axis = 0; axis < array.rank(); ++axis) {
       if (array.size(axis) != 1) long_labels.push_back(labels[axis]);
@@ -58,12 +58,12 @@ void drop_stretched_axes(std::vector<Labelled>& operands) {
 }
 
 /// Takes diagonals, sums over the labels that `kept` lacks, and orders the rest as it does.
-Array sum_to(const Labelled& x, const Labels& kept, DType dtype) {
-  Labels order = kept;
+Array sum_to(const Labelled& x, const Subscripts& kept, DType dtype) {
+  Subscripts order = kept;
   for (const int label : x.labels) {
     if (!has(order, label)) order.push_back(label);
   }
-  std::vector<Labels> groups;
+  std::vector<Subscripts> groups;
   for (const int label : order) groups.push_back({label});
   const Array arranged = group_labels(x, groups, label_sizes({x}));
   return reduce(ir::Op::Add, arranged, {axis_range(static_cast<int>(kept.size()), arranged.rank()), false},
@@ -90,7 +90,7 @@ Array einsum(std::string_view equation, const std::vector<Array>& operands, DTyp
     require_consistent({labelled.back()});
     most_dotted = std::max(most_dotted, dotted);
   }
-  Labels result = read_labels(arrow == std::string::npos ? "..." : text.substr(arrow + 2), most_dotted);
+  Subscripts result = read_labels(arrow == std::string::npos ? "..." : text.substr(arrow + 2), most_dotted);
   for (int letter = 'A'; letter <= 'z' && arrow == std::string::npos; ++letter) {
     if (uses(labelled, letter) == 1) result.push_back(letter);
   }
@@ -103,7 +103,7 @@ Array einsum(std::string_view equation, const std::vector<Array>& operands, DTyp
 
   while (labelled.size() > 2) {
     const std::vector<Labelled> pair(labelled.begin(), labelled.begin() + 2);
-    Labels needed;
+    Subscripts needed;
     for (int label = 0; label < kFirstDotted + most_dotted; ++label) {
       const int here = uses(pair, label);
       if (here > 0 && (has(result, label) || uses(labelled, label) > here)) needed.push_back(label);

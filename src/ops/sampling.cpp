@@ -15,7 +15,7 @@ constexpr double kCubic = -0.75;
 constexpr double kAntialiasedCubic = -0.5;
 
 /// An element that takes part in an interpolation. An absent weight is 1.
-struct Tap {
+struct Neighbour {
   Array coordinate;
   Array weight;
 };
@@ -27,7 +27,7 @@ Array cubic_beyond_one(Array distance, double a) {
   return (((distance - 5) * distance + 8) * distance - 4) * a;
 }
 
-std::vector<Tap> taps_at(Array coordinates, Interpolation interpolation) {
+std::vector<Neighbour> taps_at(Array coordinates, Interpolation interpolation) {
   const Array below = floor(coordinates);
   const Array t = coordinates - below;
   if (interpolation == Interpolation::Nearest) return {{below, {}}};
@@ -90,13 +90,13 @@ Array within_border(Array coordinates, const Expr& size, Border border) {
 }
 
 /// Sums over the taps of the spatial axes that `chosen` has not yet fixed.
-Array sum_taps(Array x, const std::vector<std::vector<Tap>>& taps, std::vector<Array> chosen, Border border,
-               double fill) {
+Array sum_taps(Array x, const std::vector<std::vector<Neighbour>>& taps, std::vector<Array> chosen,
+               Border border, double fill) {
   if (chosen.size() < taps.size()) {
     Array total;
-    const std::vector<Tap>& choices = taps[chosen.size()];
+    const std::vector<Neighbour>& choices = taps[chosen.size()];
     chosen.emplace_back();
-    for (const Tap& tap : choices) {
+    for (const Neighbour& tap : choices) {
       chosen.back() = tap.coordinate;
       Array term = sum_taps(x, taps, chosen, border, fill);
       if (tap.weight) term = term * unsqueeze(tap.weight, {1});
@@ -124,7 +124,7 @@ Array sum_taps(Array x, const std::vector<std::vector<Tap>>& taps, std::vector<A
 Array interpolate(Array x, std::int64_t axis, Array coordinates, Interpolation interpolation) {
   if (interpolation != Interpolation::Nearest && !is_float(x.dtype())) x = convert(x, DType::F32);
   Array total;
-  for (const Tap& tap : taps_at(coordinates, interpolation)) {
+  for (const Neighbour& tap : taps_at(coordinates, interpolation)) {
     Array term = elements_at(x, axis, tap.coordinate);
     if (tap.weight) term = term * lying_along(x, axis, tap.weight);
     total = total ? total + term : term;
@@ -178,7 +178,7 @@ Array sample_grid(Array x, const std::vector<Array>& coordinates, Interpolation 
   if (coordinates.empty() || std::ssize(coordinates) + 2 != x.rank())
     fail("{} coordinates do not suit {}", coordinates.size(), x.shape_string());
   x.graph().require_equal(x.size(0), coordinates[0].size(0), "batch sizes differ");
-  std::vector<std::vector<Tap>> taps;
+  std::vector<std::vector<Neighbour>> taps;
   for (int axis = 2; Array along : coordinates) {
     const Expr& size = x.size(axis++);
     x.graph().require_le(1, size, "an empty axis cannot be sampled");
@@ -188,7 +188,7 @@ Array sample_grid(Array x, const std::vector<Array>& coordinates, Interpolation 
     taps.push_back(
         taps_at(interpolation == Interpolation::Nearest ? round_even(along) : along, interpolation));
     if (interpolation != Interpolation::Cubic) continue;
-    for (Tap& tap : taps.back()) tap.coordinate = within_border(tap.coordinate, size, border);
+    for (Neighbour& tap : taps.back()) tap.coordinate = within_border(tap.coordinate, size, border);
   }
   return sum_taps(x, taps, {}, border, fill);
 }

@@ -1,6 +1,7 @@
 """Runs an exported case, and compares its results with PyTorch's."""
 
 import json
+import re
 import struct
 import subprocess
 from pathlib import Path
@@ -12,6 +13,29 @@ NUMPY_TYPES = {"BOOL": "?", "BF16": "<u2", "C64": "<c8", "U8": "u1", "I8": "i1"}
 NUMPY_TYPES |= {f"{kind}{bits}": f"<{kind.lower()}{bits // 8}" for kind in "FIU" for bits in (16, 32, 64)}
 # A few roundings of each type. PyTorch's own results have that much error, and f64 ones may come from f32.
 TOLERANCES = {"F16": 2**-8, "BF16": 2**-5, "F32": 2**-14, "F64": 2**-14, "C64": 2**-14}
+
+# Entries and inputs for which PyTorch promises no values, so that only types and shapes are compared.
+UNSPECIFIED = "|".join(
+    [
+        # Memory that was never written.
+        r"(new_)?empty\w*:\w+",
+        # Which of equal elements comes first, or where NaN goes among slices.
+        r"(topk|mode):ties|(sort|argsort|mode|unique):specials",
+        # A search in what is no longer sorted.
+        r"(bucketize|searchsorted):specials",
+        # NaN or infinity as an integer, such as a polynomial's degree.
+        r"(byte|char|short|int|long|special\.\w+_polynomial_\w+):specials",
+    ]
+)
+# Those in which NaN and infinity spread as the order of the arithmetic has it, or that PyTorch evaluates next
+# to a pole instead of on it. Elements that are finite on both sides are compared.
+ORDER_MATTERS = "|".join(
+    [
+        r"(fft\.\w+|stft|conv\dd|\w*(layer|group|instance)_norm|gelu|\w*margin_loss):specials",
+        r"(\S*bilinear\w*|grid_sample\w*|\S*flash_attention_for_cpu|special\.zeta):specials",
+        r"\S*polygamma_n_\d:(ties|specials)",
+    ]
+)
 
 
 class RefusedError(Exception):
@@ -48,19 +72,39 @@ def assert_close(dtype, got, wanted, context):
     )
 
 
-def check(folder, inputs, scratch, *options):
+def input_sets(folder):
+    return sorted(file.name.partition(".")[0] for file in folder.glob("*.inputs.safetensors"))
+
+
+def compare(results, expected, case, inputs):
+    label = f"{case.rpartition('-')[0].removeprefix('nn.functional.')}:{inputs}"
+    for name, (_, wanted) in expected.items():
+        if name.startswith("random") or re.fullmatch(UNSPECIFIED, label):
+            continue
+        dtype, got = results[name]
+        if re.fullmatch(ORDER_MATTERS, label):
+            both = np.isfinite(got) & np.isfinite(wanted)
+            got, wanted = got[both], wanted[both]
+        assert_close(dtype, got, wanted, f"{case}, {inputs} inputs, {name}")
+
+
+def check(folder, inputs, scratch):
     """Runs the program in `folder` on one of its sets of inputs."""
-    outputs = scratch / "outputs.safetensors"
-    command = [BINARY, "run", folder / "model.mlir", "--outputs", outputs, *options]
-    done = subprocess.run(
-        [*command, "--inputs", folder / f"{inputs}.inputs.safetensors"], capture_output=True, text=True
-    )
-    if done.returncode == 1 and "model.mlir:" in done.stderr:
+    given, outputs = folder / f"{inputs}.inputs.safetensors", scratch / "outputs.safetensors"
+    command = [BINARY, "run", folder / "model.mlir", "--inputs", given, "--outputs", outputs, "--no-cache"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode == 1 and re.search(r"model\.mlir:\d+: torch\.", done.stderr):
         raise RefusedError(done.stderr)
     assert done.returncode == 0, done.stderr
-    results = read_tensors(outputs)
-    for name, (dtype, wanted) in read_tensors(folder / f"{inputs}.expected.safetensors").items():
+    results, expected = read_tensors(outputs), read_tensors(folder / f"{inputs}.expected.safetensors")
+    for name, (dtype, wanted) in expected.items():
         got_dtype, got = results[name.replace("random", "result")]
         assert (got_dtype, got.shape) == (dtype, wanted.shape), name
-        if not name.startswith("random"):
-            assert_close(dtype, got, wanted, f"{folder.name}, {inputs} inputs, {name}")
+    try:
+        compare(results, expected, folder.name, inputs)
+    except AssertionError:
+        # Some of PyTorch's kernels round each step to 16 bits. An op here rounds once, as if run in f32.
+        wide = folder / f"{inputs}.wide.safetensors"
+        if not wide.exists():
+            raise
+        compare(results, read_tensors(wide), folder.name, inputs)

@@ -7,31 +7,23 @@ are kept, and one that cannot be exported holds only the reason.
 """
 
 import argparse
+import contextlib
 import logging
+import re
 import warnings
 import zlib
 from pathlib import Path
 
 import torch
 from iree.turbine import aot
+from layers import LAYERS
 from safetensors.torch import save_file
 from torch.testing._internal import common_methods_invocations as opinfo
 from torch.utils import _pytree as pytree
 
 SAMPLES_PER_CASE = 5
 MAX_ELEMENTS = 20_000
-NEED_REGULAR_MATRICES = (
-    "linalg",
-    "svd",
-    "pca",
-    "inverse",
-    "qr",
-    "matrix_exp",
-    "lu_",
-    "cholesky",
-    "solve",
-    "det",
-)
+NEED_REGULAR_MATRICES = re.compile("linalg|svd|pca|inverse|qr|matrix_exp|^lu|cholesky|solve|det")
 VARIANTS = {
     "f32": torch.float32,
     "dynamic": torch.float32,
@@ -41,7 +33,11 @@ VARIANTS = {
     "bool": torch.bool,
     "i32": torch.int32,
     "c64": torch.complex64,
+    "core": torch.float32,
 }
+# One entry in so many is also exported in Core ATen's ops.
+CORE_PERIOD = 5
+REJECTIONS = (RuntimeError, ValueError, IndexError)
 
 # It would hide from us that an op draws random numbers.
 opinfo.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
@@ -93,31 +89,42 @@ def with_specials(x):
     return x
 
 
+def widened(x):
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x.clone()
+
+
+def save(file, prefix, tensors):
+    dense = [x.detach().resolve_conj().resolve_neg().contiguous().clone() for x in tensors]
+    save_file({f"{prefix}{i}": x for i, x in enumerate(dense)}, file)
+
+
 def record(module, inputs, stem):
     """Outputs that are random are named so, because only their types can be compared."""
     state = torch.get_rng_state()
     outputs = module(*(x.clone() for x in inputs))
+    if not outputs:
+        raise ValueError("no result is a tensor")
+    save(f"{stem}.inputs.safetensors", "arg", inputs)
     prefix = "result" if torch.equal(state, torch.get_rng_state()) else "random"
-    for suffix, name, tensors in (("inputs", "arg", inputs), ("expected", prefix, outputs)):
-        dense = [x.detach().resolve_conj().resolve_neg().contiguous().clone() for x in tensors]
-        save_file({f"{name}{i}": x for i, x in enumerate(dense)}, f"{stem}.{suffix}.safetensors")
-    return outputs
+    save(f"{stem}.expected.safetensors", prefix, outputs)
 
 
 def export(module, folder, variant, relates_sizes):
     inputs = module.inputs()
-    if not record(module, inputs, folder / "plain"):
-        raise ValueError("no result is a tensor")
+    record(module, inputs, folder / "plain")
     dynamic = tuple(dict.fromkeys(range(x.dim()), torch.export.Dim.AUTO) for x in inputs)
-    program = aot.export(
+    program = torch.export.export(
         module,
-        args=tuple(x.clone() for x in inputs),
+        tuple(x.clone() for x in inputs),
         dynamic_shapes=(dynamic,) if variant == "dynamic" and inputs else None,
-        strict_export=False,
-        import_symbolic_shape_expressions=relates_sizes,
+        strict=False,
     )
-    program.mlir_module.verify()
-    program.save_mlir(folder / "model.mlir")
+    if variant != "whole":
+        # These are PyTorch's to its Core ATen set, or the few that the exporter applies by default.
+        program = program.run_decompositions(None if variant == "core" else aot.current_aot_decompositions())
+    exported = aot.export(program, import_symbolic_shape_expressions=relates_sizes)
+    exported.mlir_module.verify()
+    exported.save_mlir(folder / "model.mlir")
 
 
 def write_case(op, variant, folder):
@@ -135,19 +142,26 @@ def write_case(op, variant, folder):
             file.unlink()
         (folder / "unexportable.txt").write_text(reason)
         return
-    if variant != "f32" or any(word in op.name for word in NEED_REGULAR_MATRICES):
-        return
-    for name, change in (("ties", with_ties), ("specials", with_specials)):
-        try:
-            record(module, tuple(map(change, module.inputs())), folder / name)
-        except (RuntimeError, ValueError, IndexError):
-            continue
+    if variant in ("f16", "bf16"):
+        with contextlib.suppress(*REJECTIONS):
+            save(folder / "plain.wide.safetensors", "result", module(*map(widened, module.inputs())))
+    if variant == "f32" and not NEED_REGULAR_MATRICES.search(op.name):
+        for name, change in (("ties", with_ties), ("specials", with_specials)):
+            with contextlib.suppress(*REJECTIONS):
+                record(module, tuple(map(change, module.inputs())), folder / name)
+
+
+def write_layers(function, folder):
+    torch.manual_seed(0)
+    first, *rest = LAYERS[function]()
+    folder.mkdir(parents=True)
+    export(Samples(function, [opinfo.SampleInput(first, args=tuple(rest))]), folder, "whole", True)
 
 
 def variants_of(op):
     """f32 where the op has it, and then the others in an order that differs from op to op."""
     names = [name for name, dtype in VARIANTS.items() if dtype in op.supported_dtypes("cpu")]
-    others = [name for name in names[1:] if name != "c64"]
+    others = [name for name in names[1:] if name not in ("c64", "core")]
     turn = zlib.crc32(op.name.encode()) % max(len(others), 1)
     return names[:1] + others[turn:] + others[:turn]
 
@@ -160,14 +174,19 @@ def main():
     arguments = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
     logging.disable()
-    for turn in range(arguments.rounds):
-        for op in opinfo.op_db:
-            entry = ".".join(filter(None, (op.name, op.variant_test_name)))
-            if arguments.entries and entry not in arguments.entries:
-                continue
-            for variant in variants_of(op)[turn : turn + 1]:
-                if not (folder := arguments.folder / f"{entry}-{variant}").exists():
-                    write_case(op, variant, folder)
+    for function in LAYERS:
+        if not (folder := arguments.folder / f"layers.{function.__name__}-whole").exists():
+            write_layers(function, folder)
+    for position, op in enumerate(opinfo.op_db):
+        entry = ".".join(filter(None, (op.name, op.variant_test_name)))
+        if arguments.entries and entry not in arguments.entries:
+            continue
+        variants = variants_of(op)[: arguments.rounds]
+        if position % CORE_PERIOD == 0 and "f32" in variants:
+            variants.append("core")
+        for variant in variants:
+            if not (folder := arguments.folder / f"{entry}-{variant}").exists():
+                write_case(op, variant, folder)
 
 
 if __name__ == "__main__":

@@ -96,6 +96,11 @@ List add_inputs(ir::Graph& graph, const Function& function) {
     }
     if (!type->is_tensor() && type->kind != mlir::Type::Kind::Element)
       fail("{} is {}, and only tensors and numbers can be passed", name, type->text);
+    if (!type->shape || type->element.empty()) {
+      fail(
+          "{} is {}, which has no rank or no element type; write them there, as in !torch.vtensor<[?,?],f32>",
+          name, type->text);
+    }
     const DType dtype = type->known_dtype();
     Shape shape = input_shape(graph, name, type->known_shape(),
                               annotations.shape_of(function.body.first_argument + position));

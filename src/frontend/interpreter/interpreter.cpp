@@ -22,7 +22,7 @@ bool may_be_tensor(const mlir::Type& type) {
 /// Ops on Python's lists keep the identity of the tensors in them.
 bool works_on_values(const mlir::Operation& op) {
   const std::string_view name = display_name(op);
-  return name.find("aten.") != std::string_view::npos && !name.ends_with(".t");
+  return name.find("aten.") != std::string_view::npos && (!name.ends_with(".t") || name.ends_with("aten.t"));
 }
 
 bool has_element_type(const mlir::Type& type, DType dtype) {
@@ -92,6 +92,7 @@ Lowered Interpreter::lower(const SymbolTable& symbols, const RuleTable& rules, c
 }
 
 void Interpreter::lower_entry(const Function& entry) {
+  current_ = &entry.op;
   locate(entry.op);
   List arguments = add_inputs(graph(), entry);
   for (int i = 0; i < std::ssize(arguments); ++i) {
@@ -111,6 +112,7 @@ void Interpreter::lower_entry(const Function& entry) {
 std::shared_ptr<Variable> Interpreter::add_state(const std::string& name, DType dtype, Shape shape) {
   const int position = static_cast<int>(graph().inputs.size());
   const Array input(graph(), graph().add_input(name, dtype, std::move(shape)));
+  lowered_.roles[name].state = true;
   return mutable_inputs_[position] = std::make_shared<Variable>(input, ir::kAtEntry);
 }
 
@@ -203,8 +205,7 @@ void Interpreter::report_repair(std::string_view kind, ir::Location place) {
 
 const mlir::Operation& Interpreter::locate(const mlir::Operation& op) {
   graph().locate(op.line, display_name(op));
-  const mlir::Operation* before = std::exchange(current_, &op);
-  return before ? *before : op;
+  return *std::exchange(current_, &op);
 }
 
 }  // namespace tidemill::frontend

@@ -107,7 +107,8 @@ void SymbolTable::count(const mlir::Region& region, const RuleTable& rules, Cens
       if (callee && std::ranges::count(reached, callee) == 0) reached.push_back(callee);
     }
     // A named linalg op spells out its own meaning in a region, which is not run.
-    const bool runs_region = op.name == "linalg.generic" || op.name == "linalg.map" || op.name == "linalg.reduce";
+    const bool runs_region =
+        op.name == "linalg.generic" || op.name == "linalg.map" || op.name == "linalg.reduce";
     if (op.name.starts_with("linalg.") && !runs_region) continue;
     // The second region of these only computes what the first one's result looks like.
     const bool annotates = op.name == "torch.shape.calculate" || op.name == "torch.dtype.calculate";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/interpreter/interpreter.h"
 #include "ops/arithmetic.h"
 #include "ops/indexing.h"
 #include "ops/views.h"
@@ -132,6 +133,12 @@ Datum by_value(const Datum& datum) {
 }
 
 Datum apply_to_variables(const RuleTable::Match& rule, const Call& call) {
+  if (rule.in_place && !call[0].get_if<std::shared_ptr<Variable>>() && call.op().result_types.size() == 1 &&
+      !call.interpreter().symbols().module().is_used[call.op().first_result]) {
+    fail(
+        "this update of a value tensor would be lost; call `run_decompositions` on the program before "
+        "exporting it");
+  }
   if (std::ranges::none_of(call.operands(), holds_variable)) {
     const Datum result = rule.entry->apply(call);
     return rule.in_place ? typed_like(result, call[0]) : result;

@@ -9,13 +9,18 @@ std::int64_t count_of(const Type& type) {
   return element_count(ir::Shape(type.known_shape().begin(), type.known_shape().end())).constant();
 }
 
-void decode_hex(std::string_view digits, std::byte* bytes) {
-  for (std::size_t i = 0; i + 1 < digits.size(); i += 2) {
-    const int high = hex_digit(digits[i]);
-    const int low = hex_digit(digits[i + 1]);
-    if (high < 0 || low < 0) fail("the data is not hexadecimal");
-    bytes[i / 2] = static_cast<std::byte>(high * 16 + low);
-  }
+/// It has no branches, so that it is vectorised: a file may hold gigabytes of digits.
+void decode_hex(std::string_view digits, std::byte* __restrict bytes) {
+  std::uint8_t is_invalid = 0;
+  const auto nibble = [&](std::uint8_t c) -> std::uint8_t {
+    const auto decimal = static_cast<std::uint8_t>(c - '0');
+    const auto letter = static_cast<std::uint8_t>((c | ' ') - 'a');
+    is_invalid |= static_cast<std::uint8_t>(decimal > 9) & static_cast<std::uint8_t>(letter > 5);
+    return decimal <= 9 ? decimal : letter + 10;
+  };
+  for (std::size_t i = 0; i < digits.size() / 2; ++i)
+    bytes[i] = static_cast<std::byte>(nibble(digits[2 * i]) << 4 | nibble(digits[2 * i + 1]));
+  if (is_invalid) fail("the data is not hexadecimal");
 }
 
 /// `dense` packs eight booleans into a byte, lowest first.

@@ -180,7 +180,10 @@ ValueId Parser::operand() {
   if (member < 0 || member >= found->second.count) {
     scanner_.fail_at(line, fmt::format("{} has no result {}", name, member));
   }
-  return found->second.first + static_cast<int>(member);
+  const ValueId id = found->second.first + static_cast<int>(member);
+  if (id >= std::ssize(module_.is_used)) module_.is_used.resize(id + 1);
+  module_.is_used[id] = true;
+  return id;
 }
 
 void Parser::operands(Operation& op) {
@@ -206,6 +209,7 @@ void Parser::skip_location() {
 Module parse(Source source) {
   Module module{.source = std::move(source)};
   Parser(module).read_module();
+  module.is_used.resize(module.value_count);
   return module;
 }
 

@@ -126,6 +126,8 @@ struct Module {
   Source source;
   std::vector<Operation> operations;
   int value_count = 0;
+  /// By ValueId: whether any op has it as an operand.
+  std::vector<bool> is_used;
   /// The hexadecimal strings that `dense_resource` attributes name.
   std::unordered_map<std::string_view, std::string_view> resources;
   std::deque<Type> types;

@@ -4,8 +4,6 @@
 namespace tidemill::frontend::mlir {
 namespace {
 
-using Kind = Type::Kind;
-
 std::optional<DType> dtype_named(std::string_view name) {
   static const std::unordered_map<std::string_view, DType> kNames = {
       {"i1", DType::Bool},
@@ -89,14 +87,14 @@ Type read_type(Scanner scanner) {
   Type type{.text = scanner.rest()};
   const std::string_view name = scanner.peek() == '!' ? scanner.name_after_sigil() : scanner.word();
   if (name == "tensor") {
-    type.kind = Kind::BuiltinTensor;
+    type.kind = Type::Kind::BuiltinTensor;
     scanner.expect("<");
     read_builtin_tensor(scanner, type);
   } else if (name == "!torch.vtensor" || name == "!torch.tensor") {
-    type.kind = name == "!torch.tensor" ? Kind::MutableTensor : Kind::ValueTensor;
+    type.kind = name == "!torch.tensor" ? Type::Kind::MutableTensor : Type::Kind::ValueTensor;
     if (scanner.accept("<")) read_torch_tensor(scanner, type);
   } else if (!name.starts_with('!')) {
-    type = {.kind = Kind::Element, .text = type.text, .element = type.text, .shape = DeclaredShape()};
+    type = {.kind = Type::Kind::Element, .text = type.text, .element = type.text, .shape = DeclaredShape()};
   } else if (name.find('.') == std::string_view::npos) {
     scanner.fail_at(scanner.line(), fmt::format("{} is not defined", name));
   }
@@ -118,7 +116,7 @@ const Type* Parser::type() {
 const Type* Parser::function_type() {
   const Scanner::Nesting nesting(scanner_);
   const std::string_view start = scanner_.rest();
-  Type function{.kind = Kind::Function};
+  Type function{.kind = Type::Kind::Function};
   scanner_.expect("(");
   scanner_.list_until(")", [&] { function.inputs.push_back(type()); });
   scanner_.expect("->");

@@ -184,7 +184,7 @@ Rules elementwise_rules() {
       {"aten.deg2rad", 1, floating<[](Array x) { return x * (pi / 180); }>},
       {"aten.rad2deg", 1, floating<[](Array x) { return x * (180 / pi); }>},
       {"aten.angle", 1,
-       floating<[](Array x) { return where(is_nan(x), x, where(less(x, 0), pi, 0 * sign(x))); }>},
+       floating<[](Array x) { return binary_op<Op::Atan2>(ops::full(x.graph(), x.dtype(), 0.0), x); }>},
 
       {"aten.add.Tensor aten.add.Scalar", 3,
        with_alpha<[](Array a, Array b, Array alpha) { return a + b * alpha; }>},

@@ -5,6 +5,8 @@
 #include "frontend/torch/operands.h"
 #include "frontend/torch/rules.h"
 #include "ops/fourier.h"
+#include "ops/indexing.h"
+#include "ops/sorting.h"
 
 namespace tidemill::frontend::torch {
 namespace {
@@ -77,6 +79,17 @@ std::vector<Array> grids(const Call& c) {
 
 Datum cartesian_product(const Call& c) {
   return c.list(0).size() == 1 ? c.list(0)[0] : stack(each<flattened>(grids(c)), 1);
+}
+
+Datum combinations(const Call& c) {
+  const Array x = c.tensor(0);
+  if (c.integer(1) < 0 || c.integer(1) > 16) fail("the length must be from 0 to 16");
+  if (c.integer(1) == 0) return slice(x, 0, {0, 0});
+  Array ascends = ops::full(c.graph(), DType::Bool, 1.0, Shape(c.integer(1), x.size(0)));
+  for (int axis = 1; axis < ascends.rank(); ++axis)
+    ascends = ascends & (c.flag(2) ? ops::less_equal : ops::less)(positions_along(ascends, axis - 1),
+                                                                  positions_along(ascends, axis));
+  return gather(x, select_slices(x, 0, nonzero(ascends), ops::Negative::Refused));
 }
 
 /// How many pieces there are. Where that is dynamic, the op that unpacks them tells.
@@ -159,6 +172,7 @@ Rules join_rules() {
       {"aten.broadcast_tensors", 1, [](const Call& c) { return as_list(broadcast_together(c.tensors(0))); }},
       {"aten.meshgrid aten.meshgrid.indexing", {1, 2}, [](const Call& c) { return as_list(grids(c)); }},
       {"aten.cartesian_prod", 1, cartesian_product},
+      {"aten.combinations", 3, combinations},
 
       {"aten.split.Tensor aten.unsafe_split.Tensor", 3,
        [](const Call& c) { return split_by_size(c, c.size(1), 1); }},

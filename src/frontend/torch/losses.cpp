@@ -23,15 +23,15 @@ Reduction reduction_at(const Call& c, int i) {
 
 Array reduced_loss(const Call& c, int reduction_operand, Array losses) {
   const Reduction how = reduction_at(c, reduction_operand);
-  return like_input(c, how == Reduction::None ? losses
-                                              : (how == Reduction::Mean ? ops::mean : ops::sum)(
-                                                    losses, all_axes(losses, false)));
+  if (how != Reduction::None)
+    losses = (how == Reduction::Mean ? ops::mean : ops::sum)(losses, all_axes(losses, false));
+  return rounded(losses, promote_first(c, 1, Promotion::ToFloat).dtype);
 }
 
 /// `formula(c, input, target)` gives each element's loss.
 template <int reduction_operand, auto formula>
 Datum elementwise_loss(const Call& c) {
-  const Array x = float_tensor(c, 0);
+  const Array x = promote_first(c, 1, Promotion::ToFloat)[0];
   return reduced_loss(c, reduction_operand, formula(c, x, beside(c, 1, x)));
 }
 

@@ -76,10 +76,10 @@ ops::PivotedLu given_lu(const Call& c, int i) {
   return {float_tensor(c, i), convert(c.tensor(i + 1), DType::I64) - 1};
 }
 
-Datum packed_lu(const Call& c) {
+Datum packed_lu(const Call& c, bool must_succeed) {
   const ops::PivotedLu lu = factor_operand(c);
   return unless_singular(c, {like_input(c, lu.factors), convert(lu.pivots + 1, DType::I32)}, lu,
-                         c.flag_or(2, false));
+                         must_succeed);
 }
 
 List unpacked_lu(const Call& c, const ops::PivotedLu& lu) {
@@ -288,7 +288,10 @@ Rules matrix_rules() {
       {"aten.linalg_solve_triangular", 5, solve_either_side},
       {"aten.triangular_solve", 5, solve_and_copy},
 
-      {"aten.linalg_lu_factor aten.linalg_lu_factor_ex aten._lu_with_info", {2, 3}, packed_lu},
+      {"aten.linalg_lu_factor aten.linalg_lu_factor_ex",
+       {2, 3},
+       [](const Call& c) { return packed_lu(c, c.flag_or(2, false)); }},
+      {"aten._lu_with_info", 3, [](const Call& c) { return packed_lu(c, false); }},
       {"aten.linalg_lu", 2, [](const Call& c) { return unpacked_lu(c, factor_operand(c)); }},
       {"aten.lu_unpack", 4, unpack_lu},
       {"aten.lu_solve", 3,

@@ -93,7 +93,7 @@ Datum multinomial(const Call& c) {
 /// Which elements of operand 0 survive, given the probability that is operand 1. Whole channels may go
 /// together.
 Array survivors(const Call& c, bool by_channel) {
-  if (!(c.real(1) >= 0 && c.real(1) <= 1)) fail("{} is not a probability", c.real(1));
+  if (std::isnan(c.real(1)) || c.real(1) < 0 || c.real(1) > 1) fail("{} is not a probability", c.real(1));
   Shape shape = c.tensor(0).shape();
   for (std::size_t axis = 2; by_channel && axis < shape.size(); ++axis) shape[axis] = 1;
   return greater_equal(draw_uniform(c, shape), c.real(1));

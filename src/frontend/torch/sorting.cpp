@@ -111,7 +111,7 @@ Datum mode(const Call& c) {
 std::array<Array, 3> distinct(Array x, bool sorts) {
   constexpr std::int64_t kMostKeys = 1024;
   ir::Graph& graph = x.graph();
-  const Expr size = x.size(0);
+  const Expr& size = x.size(0);
   const Array rows = reshape(x, {size, element_count(std::span(x.shape()).subspan(1))});
   const auto slices = [](Array y, Array at) {
     return gather(y, select_slices(y, 0, at, ops::Negative::Refused));
