@@ -204,11 +204,11 @@ def adopt_weights(module: Any, original: Any, compressed: Any) -> None:
             parameter.copy_(torch.from_numpy(weight.astype(np.float32)))
 
 
-@torch.no_grad()
 def save(name: str, folder: Path) -> Source:
     """Returns the source, with the weights that the package has."""
     suffix = next((suffix for suffix in COMPRESSIONS if name.endswith(suffix)), "")
     source = SOURCES[name.removesuffix(suffix)]()
+    source.module.requires_grad_(False)
     package = convert(source)
     if suffix:
         package, original = COMPRESSIONS[suffix](package), package

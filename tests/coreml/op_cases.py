@@ -72,6 +72,8 @@ def reductions():
 def products():
     yield op("matmul", x=X, y=Input(normal(4, 5)), transpose_y=True)
     yield op("linear", x=X, weight=normal(4, 5), bias=normal(4))
+    yield op("linear", x=X, weight=integers(-9, 9, 4, 5), bias=integers(-9, 9, 4))
+    yield op("matmul", i32([4]), x=i32([1, 2]), y=np.float32([[0.5], [1.75]]))
     yield Case(
         "einsum", lambda *x: mb.einsum(values=x, equation="nchw,nwhu->nchu"), [IMAGE, normal(1, 6, 5, 3)]
     )
@@ -281,6 +283,7 @@ def images():
     )
     nearest = IMAGE[:, :, np.arange(10) // 2][..., np.arange(8) * 6 // 8]
     yield op("upsample_nearest_neighbor", nearest, **scales)
+    nearest = IMAGE[:, :, np.arange(10) // 2][..., [0, 1, 1, 2, 3, 4, 4, 5]]
     yield op("resize_nearest_neighbor", nearest, x=IMAGE, target_size_height=10, target_size_width=8)
     yield op(
         "resize",
@@ -538,6 +541,10 @@ def compression():
         pair = getattr(mb, name)(**arguments)
         return mb.constexpr_sparse_to_dense(mask=pair[0], nonzero_data=pair[1])
 
+    few = {"data_mask": narrow("uint1", 4, 5), "scale": np.float32([[2]])}
+    codes = narrow("int8", few["data_mask"].sum())
+    scaled = mb.constexpr_sparse_blockwise_shift_scale
+    yield Case("identity", lambda: scaled(nonzero_data=codes, **few)[1], [], 2.0 * codes)
     indices, palettes = narrow("uint3", mask.sum()), normal(3, 1, 8, 2)
     yield Case(
         "constexpr_lut_to_sparse",

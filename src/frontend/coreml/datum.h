@@ -29,7 +29,11 @@ struct State {
 /// The stored elements of a sparse tensor. They are kept where the mask puts them, and the rest mean nothing.
 struct Nonzeros {
   Array spread;
+  Array mask;
 };
+
+/// The vector that they stand for.
+Array compacted(const Nonzeros& nonzeros);
 
 /// A constant list of strings or integers.
 struct Labels {
@@ -49,15 +53,6 @@ using Datum = std::variant<Array, std::string, List, State, Nonzeros, Labels, Ve
 using Results = std::vector<Datum>;
 
 /// As in "a tensor".
-inline std::string_view kind_of(const Datum& datum) {
-  static constexpr std::string_view kKinds[] = {"a tensor",
-                                                "a string",
-                                                "a list",
-                                                "a state",
-                                                "sparse data",
-                                                "a list of labels",
-                                                "a classifier's result"};
-  return kKinds[datum.index()];
-}
+std::string_view kind_of(const Datum& datum);
 
 }  // namespace tidemill::frontend::coreml

@@ -28,6 +28,12 @@ Datum conform(const Datum& datum, const Type& type) {
   return with_declared_shape(*x, type.shape);
 }
 
+/// Only the ops that expand weights take sparse data in its spread form.
+Datum as_seen_by(std::string_view op, const Datum& datum) {
+  const auto* nonzeros = std::get_if<Nonzeros>(&datum);
+  return nonzeros && !op.starts_with("constexpr_") ? compacted(*nonzeros) : datum;
+}
+
 Labels labels_of(const std::vector<Constant>& items) {
   Labels labels{.numbered = false};
   for (const Constant& item : items) {
@@ -69,7 +75,7 @@ Results Scope::run(const Block& block, const Results& inputs) {
   }
   graph_.locate({block.last_line, owner.op});
   Results outputs;
-  for (const std::string& name : block.outputs) outputs.push_back(value_of(name));
+  for (const std::string& name : block.outputs) outputs.push_back(as_seen_by("", value_of(name)));
   for (const std::string_view name : defined) values_.erase(name);
   graph_.locate(owner);
   return outputs;
@@ -88,7 +94,7 @@ Results Scope::execute(const Operation& op) {
     Results values;
     for (const Binding& binding : bindings) {
       const auto* variable = std::get_if<std::string>(&binding);
-      values.push_back(variable ? value_of(*variable)
+      values.push_back(variable ? as_seen_by(op.name, value_of(*variable))
                                 : constant(std::get<Constant>(binding), name + "." + key));
     }
     call.bind(key, std::move(values));

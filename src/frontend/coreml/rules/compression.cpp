@@ -55,7 +55,8 @@ Results lut_to_dense(const Call& c) {
 Array spread(const Call& c, std::string_view key, Array mask) {
   const Results& given = c.values(key);
   const auto* nonzeros = given.size() == 1 ? std::get_if<Nonzeros>(given.data()) : nullptr;
-  return nonzeros ? broadcast_to(nonzeros->spread, mask.shape()) : expand_sparse(c.tensor(key), mask);
+  if (nonzeros && nonzeros->mask.value() != mask.value()) return expand_sparse(compacted(*nonzeros), mask);
+  return nonzeros ? nonzeros->spread : expand_sparse(c.tensor(key), mask);
 }
 
 Results sparse_to_dense(const Call& c) {
@@ -69,12 +70,13 @@ Results sparse_to_dense(const Call& c) {
 Results lut_to_sparse(const Call& c) {
   const Array mask = c.tensor("indices_mask");
   const Array x = look_up(c, spread(c, "indices_nonzero_data", mask));
-  return {repeat_each(mask, c.integer("vector_axis", 0), c.tensor("lut").size(-1)), Nonzeros{x}};
+  const Array wider = repeat_each(mask, c.integer("vector_axis", 0), c.tensor("lut").size(-1));
+  return {wider, Nonzeros{x, wider}};
 }
 
 Results sparse_blockwise_shift_scale(const Call& c) {
   const Array mask = c.tensor("data_mask");
-  return {mask, Nonzeros{dequantize_blocks(c, spread(c, "nonzero_data", mask))}};
+  return {mask, Nonzeros{dequantize_blocks(c, spread(c, "nonzero_data", mask)), mask}};
 }
 
 }  // namespace

@@ -40,22 +40,28 @@ Array sample_points(const Call& c, Sampling mode, Array first, Array last, const
   return clamp(first + sign(last - first) * distance, minimum(first, last), maximum(first, last));
 }
 
-/// Gives the last axes these sizes. With no mode, it takes the nearest neighbour.
-Results resize_to(const Call& c, const Shape& sizes, std::optional<Sampling> mode) {
+/// Gives the last axes these sizes.
+Results resize_to(const Call& c, const Shape& sizes, Sampling mode,
+                  Interpolation interpolation = Interpolation::Linear) {
   Array x = c.tensor("x");
   for (int axis = -1; axis >= -std::ssize(sizes); --axis) {
     const Expr& size = sizes.end()[axis];
     if (mode == Sampling::Corners || mode == Sampling::OffsetCorners) {
-      x = interpolate(x, axis, sample_points(c, *mode, real(c, 0), real(c, x.size(axis) - 1), size),
-                      Interpolation::Linear);
+      x = interpolate(x, axis, sample_points(c, mode, real(c, 0), real(c, x.size(axis) - 1), size),
+                      interpolation);
       continue;
     }
     const Alignment alignment = mode == Sampling::StrictCorners ? Alignment::Corners
                                 : mode == Sampling::Unaligned   ? Alignment::HalfPixel
                                                                 : Alignment::Origin;
-    x = resize(x, axis, {size, mode ? Interpolation::Linear : Interpolation::Nearest, alignment});
+    x = resize(x, axis, {size, interpolation, alignment});
   }
   return like_x(c, x);
+}
+
+/// Given a size rather than a scale, Core ML takes the neighbours of the pixels' centres.
+Results resize_nearest(const Call& c, const Shape& sizes) {
+  return resize_to(c, sizes, Sampling::Unaligned, Interpolation::Nearest);
 }
 
 Shape target_sizes(const Call& c) {
@@ -65,7 +71,7 @@ Shape target_sizes(const Call& c) {
 Expr scaled_size(const Call& c, std::string_view key, int axis) {
   const Expr& size = c.tensor("x").size(axis);
   const double scale = c.real(key, 1);
-  if (!(scale > 0 && scale < kMaxSize)) fail("`{}` is out of range", key);
+  if (std::isnan(scale) || scale <= 0 || scale >= kMaxSize) fail("`{}` is out of range", key);
   if (scale == std::floor(scale)) return size * truncate_to_integer(scale);
   // Versions of NumPy round the product differently, so a declared size is believed.
   const DeclaredShape& declared = c.declared_type().shape;
@@ -99,7 +105,7 @@ Results resize(const Call& c) {
   if (c.choice<bool>("interpolation_mode", "LINEAR", {{"LINEAR", true}, {"NEAREST_NEIGHBOR", false}}))
     return resize_to(c, sizes, mode);
   if (mode != Sampling::Default) fail("nearest neighbours are defined only for the DEFAULT sampling mode");
-  return resize_to(c, sizes, std::nullopt);
+  return resize_nearest(c, sizes);
 }
 
 Results crop(const Call& c) {
@@ -218,10 +224,12 @@ Rules image_rules() {
   return {
       {"resize", resize},
       {"resize_bilinear", [](const Call& c) { return resize_to(c, target_sizes(c), sampling_mode(c)); }},
-      {"resize_nearest_neighbor", [](const Call& c) { return resize_to(c, target_sizes(c), std::nullopt); }},
+      {"resize_nearest_neighbor", [](const Call& c) { return resize_nearest(c, target_sizes(c)); }},
       {"upsample_bilinear", upsample_bilinear},
       {"upsample_nearest_neighbor",
-       [](const Call& c) { return resize_to(c, scaled_sizes(c), std::nullopt); }},
+       [](const Call& c) {
+         return resize_to(c, scaled_sizes(c), Sampling::Default, Interpolation::Nearest);
+       }},
       {"crop", crop},
       {"crop_resize", crop_resize},
       {"resample", resample},

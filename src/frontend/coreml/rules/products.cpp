@@ -5,12 +5,23 @@
 #include <limits>
 
 #include "frontend/coreml/rules.h"
+#include "ops/arithmetic.h"
 #include "ops/attention.h"
 #include "ops/einsum.h"
 #include "ops/views.h"
 
 namespace tidemill::frontend::coreml {
 namespace {
+
+/// Since iOS 17, integers and floats may meet in a product. It is then one of floats.
+Array factor_beside(Array x, Array other) {
+  return x && !is_float(x.dtype()) && is_float(other.dtype()) ? convert(x, DType::F32) : x;
+}
+
+/// The type to ask of a product of `x`, as factor_beside() gives it, whose result is `dtype`.
+DType product_type(Array x, DType dtype) {
+  return is_float(x.dtype()) && !is_float(dtype) ? DType::F32 : dtype;
+}
 
 Results matmul(const Call& c) {
   const auto factor = [&](std::string_view key, std::string_view transposed) {
@@ -20,11 +31,17 @@ Results matmul(const Call& c) {
   const Array x = factor("x", "transpose_x");
   const Array y = factor("y", "transpose_y");
   // Since iOS 17 a constant may have another type than the variable, whose type the result takes.
-  return {matmul(x, y, y.dtype() == c.declared_dtype() ? y.dtype() : x.dtype())};
+  const DType dtype = y.dtype() == c.declared_dtype() ? y.dtype() : x.dtype();
+  const Array left = factor_beside(x, y);
+  return {convert(matmul(left, factor_beside(y, x), product_type(left, dtype)), dtype)};
 }
 
 Results linear(const Call& c) {
-  return {linear(c.tensor("x"), c.tensor("weight"), c.optional_tensor("bias"), c.tensor("x").dtype())};
+  const DType dtype = c.tensor("x").dtype();
+  const Array x = factor_beside(c.tensor("x"), c.tensor("weight"));
+  const Array weight = factor_beside(c.tensor("weight"), x),
+              bias = factor_beside(c.optional_tensor("bias"), x);
+  return {convert(linear(x, weight, bias, product_type(x, dtype)), dtype)};
 }
 
 Results attention(const Call& c) {

@@ -21,14 +21,14 @@ Results space_to_batch(const Call& call) {
   const Shape b = block_shape(call), amounts = call.sizes("paddings", 4);
   const Array x = pad(call.tensor("x"),
                       std::vector<ops::Padding>{{amounts[0], amounts[1]}, {amounts[2], amounts[3]}}, 0.0);
-  const Expr n = x.size(0), c = x.size(1), h = x.size(2) / b[0], w = x.size(3) / b[1];
+  const Expr &n = x.size(0), &c = x.size(1), h = x.size(2) / b[0], w = x.size(3) / b[1];
   return {regroup(x, {n, c, h, b[0], w, b[1]}, {3, 5, 0, 1, 2, 4}, {b[0] * b[1] * n, c, h, w})};
 }
 
 Results batch_to_space(const Call& call) {
   const Shape b = block_shape(call), crops = call.sizes("crops", 4);
   const Array x = call.tensor("x");
-  const Expr n = x.size(0) / (b[0] * b[1]), c = x.size(1), h = x.size(2), w = x.size(3);
+  const Expr n = x.size(0) / (b[0] * b[1]), &c = x.size(1), &h = x.size(2), &w = x.size(3);
   const Array whole = regroup(x, {b[0], b[1], n, c, h, w}, {2, 3, 4, 0, 5, 1}, {n, c, h * b[0], w * b[1]});
   return {pad(whole, std::vector<ops::Padding>{{-crops[0], -crops[1]}, {-crops[2], -crops[3]}}, 0.0)};
 }
