@@ -159,7 +159,8 @@ class Generator::State {
         std::min<std::int64_t>({rows(), running_ + program.prefills.back().rows(), std::ssize(sequences_)});
     std::int64_t count = 0;
     for (std::int64_t pages = 0; count < most; ++count) {
-      if ((pages += sequences_[count].reserved_pages) > pool_.capacity()) break;
+      pages += sequences_[count].reserved_pages;
+      if (pages > pool_.capacity()) break;
     }
     return count - running_;
   }

@@ -86,7 +86,8 @@ std::optional<std::int64_t> position_past(std::span<const float> weights, double
   for (double sum = 0; i < weights.size() && (sum = sum_of_block(weights, i)) <= target; i += kBlock)
     target -= sum;
   for (; i < weights.size(); ++i) {
-    if ((target -= weights[i]) < 0) return i;
+    target -= weights[i];
+    if (target < 0) return i;
   }
   return std::nullopt;
 }
@@ -129,13 +130,13 @@ void Sampler::keep_best(std::span<const float> values, int count) {
 
 /// Lowers a bound until the weights that reach it make up `mass`. The largest weight is 1.
 void Sampler::keep_heaviest(std::span<const float> weights, double mass) {
-  constexpr float kStep = 16;
-  constexpr float kNegligible = 0x1p-60F;
+  constexpr int kNegligible = -60;
+  candidates_.clear();
   double kept = 0;
-  for (float least = 1 / kStep / kStep; kept < mass && least > kNegligible; least /= kStep) {
+  for (int exponent = -8; (candidates_.empty() || kept < mass) && exponent > kNegligible; exponent -= 4) {
     candidates_.clear();
     kept = 0;
-    for_each_reaching(weights, least, [&](std::int32_t i) {
+    for_each_reaching(weights, std::ldexp(1.F, exponent), [&](std::int32_t i) {
       candidates_.push_back({weights[i], i});
       kept += weights[i];
     });
@@ -152,7 +153,8 @@ std::int64_t Sampler::draw_candidate(double mass, double draw) {
   } while (count < candidates_.size() && kept < mass);
   double target = draw * kept;
   for (const Candidate& candidate : std::span(candidates_).first(count)) {
-    if ((target -= candidate.weight) < 0) return candidate.position;
+    target -= candidate.weight;
+    if (target < 0) return candidate.position;
   }
   return candidates_.front().position;
 }
