@@ -58,7 +58,7 @@ tidemill_layer(passes tidemill_ir)
 tidemill_layer(schedule tidemill_ir)
 tidemill_layer(codegen tidemill_schedule tidemill_llvm)
 tidemill_layer(runtime tidemill_codegen tidemill_passes)
-tidemill_layer(api tidemill_frontend tidemill_runtime dlpack::dlpack)
+tidemill_layer(api tidemill_frontend tidemill_reference tidemill_runtime dlpack::dlpack)
 set_property(SOURCE src/api/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMILL_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)

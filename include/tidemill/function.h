@@ -62,6 +62,7 @@ class TIDEMILL_API Function {
   std::vector<Tensor> operator()(std::span<const Tensor> inputs, const Progress& progress = {}) const;
 
  private:
+  friend class Debugger;
   friend class Model;
   struct TIDEMILL_INTERNAL State;
   explicit Function(std::unique_ptr<State> state);

@@ -4,6 +4,7 @@
 
 #include "tidemill/audio.h"
 #include "tidemill/check.h"
+#include "tidemill/debugger.h"
 #include "tidemill/error.h"
 #include "tidemill/function.h"
 #include "tidemill/generator.h"

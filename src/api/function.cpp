@@ -46,6 +46,16 @@ runtime::Executable& Function::State::executable() {
   return *compiled;
 }
 
+runtime::Executable& Function::State::loaded_executable() {
+  if (!weights) weights = bind_weights(lowered.graph, {}, Missing::Refuse).tensors;
+  if (!weights_are_loaded) {
+    require_no_overflow(lowered.graph, *weights, options.threads);
+    executable().set_weights(*weights);
+  }
+  weights_are_loaded = true;
+  return executable();
+}
+
 Function::Function(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Function::Function(Function&&) noexcept = default;
 Function& Function::operator=(Function&&) noexcept = default;
@@ -102,15 +112,8 @@ std::vector<Tensor> Function::arrange_inputs(std::span<const NamedTensor> given,
 }
 
 std::vector<Tensor> Function::operator()(std::span<const Tensor> inputs, const Progress& progress) const {
-  State& state = *state_;
-  const std::scoped_lock lock(state.mutex);
-  if (!state.weights) state.weights = bind_weights(state.lowered.graph, {}, Missing::Refuse).tensors;
-  if (!state.weights_are_loaded) {
-    require_no_overflow(state.lowered.graph, *state.weights, state.options.threads);
-    state.executable().set_weights(*state.weights);
-  }
-  state.weights_are_loaded = true;
-  return state.executable().run(inputs, progress);
+  const std::scoped_lock lock(state_->mutex);
+  return state_->loaded_executable().run(inputs, progress);
 }
 
 }  // namespace tidemill

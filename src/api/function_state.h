@@ -17,6 +17,8 @@ struct Function::State {
 
   /// Compiles if need be. The caller holds `mutex`.
   runtime::Executable& executable();
+  /// The same, with its weights.
+  runtime::Executable& loaded_executable();
 
   const std::string name;
   const frontend::Lowered lowered;

@@ -4,6 +4,7 @@
 #include "job.h"
 #include "json.h"
 #include "memory_watch.h"
+#include "profile.h"
 #include "progress_line.h"
 
 namespace tidemill::cli {
@@ -28,11 +29,23 @@ std::vector<double> time_steady_calls(const Job& job, const Options& options) {
   return durations;
 }
 
+void write_text(TensorWriter& writer, std::string_view text) {
+  const Tensor bytes(DType::U8, {std::ssize(text)});
+  text.copy(bytes.data<char>(), text.size());
+  writer.write(std::vector<NamedTensor>{{"", bytes}});
+  writer.commit();
+}
+
 }  // namespace
 
 Status bench_command(const Options& options) {
   MemoryWatch memory;
   Job job(options);
+  std::optional<TensorWriter> trace;
+  if (!options.perfetto_file.empty()) {
+    require_unused(options.perfetto_file, job.sources(), job.output_paths());
+    trace.emplace(options.perfetto_file, FileFormat::Raw);
+  }
 
   const Stopwatch stopwatch;
   std::vector<Tensor> results = job.call_showing_progress();
@@ -42,16 +55,26 @@ Status bench_command(const Options& options) {
   results.clear();
 
   const std::vector<double> steady = time_steady_calls(job, options);
-  const Json figures{{"compile_s", job.compile_seconds()},
-                     {"first_s", first},
-                     {"median_s", (steady[(steady.size() - 1) / 2] + steady[steady.size() / 2]) / 2},
-                     {"min_s", steady.front()},
-                     {"peak_private_mb", static_cast<double>(memory.sample()) / 1e6},
-                     {"calls", steady.size()}};
+  Json figures{{"compile_s", job.compile_seconds()},
+               {"first_s", first},
+               {"median_s", (steady[(steady.size() - 1) / 2] + steady[steady.size() / 2]) / 2},
+               {"min_s", steady.front()},
+               {"peak_private_mb", static_cast<double>(memory.sample()) / 1e6},
+               {"calls", steady.size()}};
+  std::optional<Profile> profile;
+  if (options.profile || trace) {
+    constexpr std::int64_t kMostCalls = 100;
+    while_showing("profiling", [&] {
+      profile.emplace(job.function(), job.inputs(), std::min<std::int64_t>(std::ssize(steady), kMostCalls));
+    });
+  }
+  if (trace) write_text(*trace, profile->perfetto_trace());
   if (options.json) {
+    if (options.profile) figures["kernels"] = profile->as_json();
     report_json(figures);
   } else {
     for (const auto& item : figures.items()) report("{:16} {:.6g}", item.key(), item.value().get<double>());
+    if (options.profile) profile->report_table();
   }
   return status;
 }

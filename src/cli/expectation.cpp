@@ -5,25 +5,22 @@
 #include "terminal.h"
 
 namespace tidemill::cli {
-namespace {
 
-/// Two correct runs of a deep model differ by some tens of roundings in its least precise type.
-double default_snr_db(DType narrowest_float, Precision precision) {
-  switch (narrowest_float) {
+double required_snr_db(const Options& options, const Signature& signature) {
+  if (options.min_snr_db) return *options.min_snr_db;
+  const bool is_fast = options.compile.precision == Precision::Fast || options.against == Precision::Fast;
+  // Two correct runs of a deep model differ by some tens of roundings in its least precise type.
+  switch (signature.narrowest_float) {
     case DType::F64: return 160;
-    case DType::F32: return precision == Precision::Fast ? 50 : 80;
+    case DType::F32: return is_fast ? 50 : 80;
     case DType::F16: return 40;
     case DType::BF16: return 25;
     default: return 10;
   }
 }
 
-}  // namespace
-
 Expectation::Expectation(const Options& options, const Signature& signature, Sources& sources)
-    : options_(options),
-      min_snr_db_(
-          options.min_snr_db.value_or(default_snr_db(signature.narrowest_float, options.compile.precision))) {
+    : options_(options), min_snr_db_(required_snr_db(options, signature)) {
   if (options.expect_file.empty()) return;
   expected_ = read_tensors(sources.emplace_back(options.expect_file));
   if (expected_.empty()) throw Error(options.expect_file + ": there are no tensors to compare with");

@@ -7,6 +7,9 @@
 
 namespace tidemill::cli {
 
+/// --min-snr, or else a default for the least precise type that the function computes with.
+double required_snr_db(const Options& options, const Signature& signature);
+
 /// What --expect names, if anything.
 class Expectation {
  public:

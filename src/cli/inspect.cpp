@@ -163,6 +163,7 @@ void report_findings(const Findings& findings) {
 }  // namespace
 
 Status inspect_command(const Options& options) {
+  if (!options.graph_stage.empty() || options.lists_kernels || options.kernel) return inspect_code(options);
   const Model model = while_showing("reading", [&] { return Model(options.model, options.load); });
   std::vector<Findings> functions;
   for (const std::string& name :

@@ -7,6 +7,19 @@
 
 namespace tidemill::cli {
 
+Function open_function(const Options& options, Sources& sources) {
+  return while_showing("reading", [&] {
+    const Model model(options.model, options.load);
+    const std::vector<std::string> names = model.function_names();
+    sources = model.files();
+    if (options.function.empty() && model.default_function().empty()) {
+      throw UsageError(
+          fmt::format("{}: choose a function with --function: {}", options.model, fmt::join(names, ", ")));
+    }
+    return model.function(options.function);
+  });
+}
+
 Job::Job(const Options& options)
     : options_(options),
       function_(load()),
@@ -21,16 +34,7 @@ Job::Job(const Options& options)
 
 Function Job::load() {
   const Stopwatch stopwatch;
-  Function function = while_showing("reading", [&] {
-    const Model model(options_.model, options_.load);
-    const std::vector<std::string> names = model.function_names();
-    sources_ = model.files();
-    if (options_.function.empty() && model.default_function().empty()) {
-      throw UsageError(
-          fmt::format("{}: choose a function with --function: {}", options_.model, fmt::join(names, ", ")));
-    }
-    return model.function(options_.function);
-  });
+  Function function = open_function(options_, sources_);
   compile_seconds_ += stopwatch.seconds();
   for (const std::string& repair : function.repairs()) remark("{}", repair);
 

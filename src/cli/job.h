@@ -8,6 +8,9 @@
 
 namespace tidemill::cli {
 
+/// The function that --function names, which may be left out if there is no choice.
+Function open_function(const Options& options, Sources& sources);
+
 /// A compiled function with its weights, its inputs and the places for its results: what `run` and `bench`
 /// share. Whatever can be wrong with them is found before the time to compile is spent.
 class Job {
@@ -18,6 +21,9 @@ class Job {
   double compile_seconds() const { return compile_seconds_; }
 
   const Function& function() const { return function_; }
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+  const Sources& sources() const { return sources_; }
+  const std::vector<std::filesystem::path>& output_paths() const { return outputs_.paths(); }
 
   std::vector<Tensor> call() const { return function_(inputs_); }
   std::vector<Tensor> call_showing_progress() const;

@@ -26,12 +26,13 @@ void choose_device(const std::string& device, CompileOptions& options) {
   }
 }
 
+const std::map<std::string, Precision> kPrecisions{{"wide", Precision::Wide},
+                                                   {"exact", Precision::Exact},
+                                                   {"default", Precision::Default},
+                                                   {"fast", Precision::Fast}};
+
 CLI::App& add_command(CLI::App& app, Options& options, const char* name, const char* help,
                       Status (*function)(const Options&)) {
-  static const std::map<std::string, Precision> precisions{{"wide", Precision::Wide},
-                                                           {"exact", Precision::Exact},
-                                                           {"default", Precision::Default},
-                                                           {"fast", Precision::Fast}};
   CLI::App& command = *app.add_subcommand(name, help);
   command.callback([&options, function] { options.command = function; });
   command.add_option("MODEL", options.model, "Torch-MLIR text, Core ML MIL text or an .mlmodelc folder")
@@ -48,10 +49,10 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
       ->each([&](const std::string& device) { choose_device(device, options.compile); });
   command
       .add_option_function<std::string>(
-          "--precision", [&](const std::string& word) { options.compile.precision = precisions.at(word); },
+          "--precision", [&](const std::string& word) { options.compile.precision = kPrecisions.at(word); },
           "How narrow floats are rounded and products are summed")
       ->type_name("P")
-      ->check(CLI::IsMember(precisions));
+      ->check(CLI::IsMember(kPrecisions));
   command.add_flag("--strict", options.load.strict, "Refuse a program that needs a repair");
   command.add_flag_callback(
       "--no-cache", [&] { options.compile.cache = false; }, "Neither read nor write the kernel cache");
@@ -84,7 +85,7 @@ void add_iree_flags(CLI::App& command, Options& options) {
   add("--output_max_element_count", options.printed_elements)->check(CLI::NonNegativeNumber);
 }
 
-void add_call(CLI::App& command, Options& options) {
+void add_arguments(CLI::App& command, Options& options) {
   add_function(command, options);
   add_weights(command, options);
   auto* inputs = command.add_option("--inputs", options.inputs_file, "A safetensors file of named inputs")
@@ -93,6 +94,10 @@ void add_call(CLI::App& command, Options& options) {
                "One input: @x.npy, @x.wav, 2x2xf32=@x.bin, '2x2xi32=1 2 3 4' or 3.5")
       ->excludes(inputs);
   command.add_flag("--random", options.random, "Make up the weights and inputs that are not given");
+}
+
+void add_call(CLI::App& command, Options& options) {
+  add_arguments(command, options);
   auto* outputs = command.add_option("--outputs", options.outputs_file, "A safetensors file for all results")
                       ->type_name("FILE");
   add_repeated(command, "--output", options.outputs, "FILE",
@@ -108,6 +113,55 @@ void add_call(CLI::App& command, Options& options) {
       ->type_name("DB")
       ->needs(expect);
   add_iree_flags(command, options);
+}
+
+void add_run(CLI::App& app, Options& options) {
+  CLI::App& run = add_command(app, options, "run", "Call a function", run_command);
+  add_call(run, options);
+  run.add_flag("--find-nan", options.find_nan, "Name the first op that makes a NaN or an infinity");
+  add_repeated(run, "--dump", options.dumps, "VALUE[=FILE]", "Save a value, by its name in the source");
+  run.add_flag("--trace", options.trace, "Show what the program's own trace ops name");
+}
+
+void add_bench(CLI::App& app, Options& options) {
+  CLI::App& bench = add_command(app, options, "bench", "Time compilation and calls", bench_command);
+  add_call(bench, options);
+  bench
+      .add_option("--repeat", options.repeat,
+                  "Calls after the first. Default: at least 3, and a second's worth")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1000000).description(""));
+  bench.add_flag("--profile", options.profile, "Time each kernel");
+  bench.add_option("--perfetto", options.perfetto_file, "Write a trace of one call's kernels")
+      ->type_name("FILE");
+  add_json(bench, options);
+}
+
+void add_compare(CLI::App& app, Options& options) {
+  CLI::App& compare =
+      add_command(app, options, "compare", "Run two ways, and show where they part", compare_command);
+  add_arguments(compare, options);
+  const auto choose = [&](const std::string& word) {
+    if (word != "reference") options.against = kPrecisions.at(word);
+  };
+  compare.add_option_function<std::string>("--against", choose, "Default: the slow reference evaluator")
+      ->type_name("WAY")
+      ->check(CLI::IsMember({"reference", "wide", "exact", "default", "fast"}));
+  compare.add_option("--min-snr", options.min_snr_db, "The signal-to-noise ratio that results must reach")
+      ->type_name("DB");
+}
+
+void add_inspect(CLI::App& app, Options& options) {
+  CLI::App& inspect =
+      add_command(app, options, "inspect", "Show signatures, weights, ops and costs", inspect_command);
+  add_function(inspect, options);
+  CLI::App& view = *inspect.add_option_group("Views", "At most one of these")->require_option(0, 1);
+  add_json(view, options);
+  view.add_option("--graph", options.graph_stage, "Print the core graph: lowered, final or after a pass")
+      ->type_name("STAGE");
+  view.add_flag("--kernels", options.lists_kernels, "List the kernels");
+  auto* kernel = view.add_option("--kernel", options.kernel, "Print a kernel's LLVM IR")->type_name("N");
+  inspect.add_flag("--assembly", options.assembly, "Print that kernel's assembly instead")->needs(kernel);
 }
 
 /// Last first, as CLI11 wants them. It would give `--option=` the next word, and not an empty value.
@@ -134,22 +188,10 @@ std::variant<Options, Status> parse_options(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(44);
 
-  add_call(add_command(app, options, "run", "Call a function", run_command), options);
-
-  CLI::App& bench = add_command(app, options, "bench", "Time compilation and calls", bench_command);
-  add_call(bench, options);
-  bench
-      .add_option("--repeat", options.repeat,
-                  "Calls after the first. Default: at least 3, and a second's worth")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1000000).description(""));
-  add_json(bench, options);
-
-  CLI::App& inspect =
-      add_command(app, options, "inspect", "Show signatures, weights, ops and costs", inspect_command);
-  add_function(inspect, options);
-  add_json(inspect, options);
-
+  add_run(app, options);
+  add_bench(app, options);
+  add_compare(app, options);
+  add_inspect(app, options);
   add_weights(
       add_command(app, options, "check", "List every problem with a model and its weights", check_command),
       options);

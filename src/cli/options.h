@@ -48,6 +48,17 @@ struct Options {
   bool like_iree = false;
   std::vector<std::string> expected_outputs;
   Thresholds thresholds;
+  bool find_nan = false;
+  bool trace = false;
+  std::vector<std::string> dumps;
+  /// Empty for the reference evaluator.
+  std::optional<Precision> against;
+  bool profile = false;
+  std::string perfetto_file;
+  std::string graph_stage;
+  bool lists_kernels = false;
+  std::optional<int> kernel;
+  bool assembly = false;
   std::optional<int> repeat;
   bool json = false;
 };

@@ -14,16 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-FileFormat format_for(const fs::path& path) {
-  std::string ending = path.extension().string();
-  std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (ending == ".npy") return FileFormat::Npy;
-  if (ending == ".png") return FileFormat::Png;
-  if (ending == ".jpg" || ending == ".jpeg") return FileFormat::Jpeg;
-  if (ending == ".wav") return FileFormat::Wav;
-  return ending == ".safetensors" ? FileFormat::Safetensors : FileFormat::Raw;
-}
-
 /// Neither file need exist yet. A device such as /dev/null may be named many times.
 bool is_same_file(const fs::path& a, const fs::path& b) {
   std::error_code error;
@@ -106,12 +96,11 @@ Outputs::Outputs(const Options& options, const Signature& signature, std::option
 
 Outputs::File& Outputs::add_file(const fs::path& path, FileFormat format, const Sources& sources) {
   if (path.empty()) throw UsageError("--output needs a file's name after @ or +");
-  require_unread(path, sources);
-  if (std::ranges::any_of(files_, [&](const File& other) { return is_same_file(path, other.path); }))
-    throw UsageError(path.string() + ": two outputs cannot share a file");
+  require_unused(path, sources, paths_);
+  paths_.push_back(path);
   if (format == FileFormat::Wav && !sample_rate_)
     throw UsageError(path.string() + ": a program does not say its sample rate, so give --sample-rate");
-  return files_.emplace_back(File{path, format, TensorWriter(path, format, sample_rate_.value_or(0))});
+  return files_.emplace_back(File{format, TensorWriter(path, format, sample_rate_.value_or(0))});
 }
 
 Outputs::File& Outputs::file_to_append_to(const fs::path& path, const Sources& sources) {
@@ -119,8 +108,8 @@ Outputs::File& Outputs::file_to_append_to(const fs::path& path, const Sources& s
   if (format != FileFormat::Npy && format != FileFormat::Raw)
     throw UsageError(path.string() + ": only npy and raw files can be appended to");
   const auto known =
-      std::ranges::find_if(files_, [&](const File& file) { return is_same_file(path, file.path); });
-  if (known != files_.end()) return *known;
+      std::ranges::find_if(paths_, [&](const fs::path& other) { return is_same_file(path, other); });
+  if (known != paths_.end()) return files_[known - paths_.begin()];
   File& file = add_file(path, format, sources);
   std::error_code absent;
   const auto bytes = static_cast<std::int64_t>(fs::file_size(path, absent));
@@ -156,10 +145,22 @@ void Outputs::deliver(std::span<const NamedTensor> outputs) {
   }
 }
 
-void require_unread(const fs::path& path, const Sources& sources) {
-  if (std::ranges::any_of(sources,
-                          [&](const fs::path& read) { return !read.empty() && is_same_file(path, read); }))
+FileFormat format_for(const fs::path& path) {
+  std::string ending = path.extension().string();
+  std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (ending == ".npy") return FileFormat::Npy;
+  if (ending == ".png") return FileFormat::Png;
+  if (ending == ".jpg" || ending == ".jpeg") return FileFormat::Jpeg;
+  if (ending == ".wav") return FileFormat::Wav;
+  return ending == ".safetensors" ? FileFormat::Safetensors : FileFormat::Raw;
+}
+
+void require_unused(const fs::path& path, const Sources& sources, const std::vector<fs::path>& written) {
+  const auto is_it = [&](const fs::path& other) { return !other.empty() && is_same_file(path, other); };
+  if (std::ranges::any_of(sources, is_it))
     throw UsageError(path.string() + ": an output cannot replace a file that is read");
+  if (std::ranges::any_of(written, is_it))
+    throw UsageError(path.string() + ": two outputs cannot share a file");
 }
 
 void describe_outputs(std::span<const NamedTensor> outputs, const Signature& signature, bool summarize_all,

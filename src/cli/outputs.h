@@ -15,12 +15,13 @@ class Outputs {
   Outputs(const Options& options, const Signature& signature, std::optional<int> sample_rate,
           const Sources& sources);
 
+  const std::vector<std::filesystem::path>& paths() const { return paths_; }
+
   /// No file appears until all are whole.
   void deliver(std::span<const NamedTensor> outputs);
 
  private:
   struct File {
-    std::filesystem::path path;
     FileFormat format;
     TensorWriter writer;
     /// What it held before, if it is appended to.
@@ -37,11 +38,17 @@ class Outputs {
   const Options& options_;
   std::optional<int> sample_rate_;
   std::vector<File> files_;
+  /// By file.
+  std::vector<std::filesystem::path> paths_;
   std::vector<std::size_t> printed_;
 };
 
-/// Refuses a path that is one of the sources.
-void require_unread(const std::filesystem::path& path, const Sources& sources);
+/// By its ending.
+FileFormat format_for(const std::filesystem::path& path);
+
+/// Refuses a path that is one of the sources, or one of those that are written already.
+void require_unused(const std::filesystem::path& path, const Sources& sources,
+                    const std::vector<std::filesystem::path>& written);
 
 /// Warns of each output that holds NaN or infinity and, if asked, reports a summary of every one.
 void describe_outputs(std::span<const NamedTensor> outputs, const Signature& signature, bool summarize_all,

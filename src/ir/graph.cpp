@@ -172,7 +172,8 @@ Value strip_reshapes(Value x) {
   return x;
 }
 
-Graph rebuild(const Graph& old, const std::function<Value(Graph&, const Node&, Node)>& change) {
+Graph rebuild(const Graph& old, const std::function<Value(Graph&, const Node&, Node)>& change,
+              std::span<const Value> also_live) {
   Graph graph(old.source_file);
   graph.source_ops = old.source_ops;
   graph.symbols = old.symbols;
@@ -183,7 +184,7 @@ Graph rebuild(const Graph& old, const std::function<Value(Graph&, const Node&, N
   graph.weights = old.weights;
   graph.literals = old.literals;
 
-  const std::vector<bool> live = live_nodes(old);
+  const std::vector<bool> live = live_nodes(old, also_live);
   std::vector<Value> moved(live.size());
   const auto move_lookup = [&](const Atom& atom) -> std::optional<Expr> {
     if (atom.kind != Atom::Kind::Lookup) return std::nullopt;

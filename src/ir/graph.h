@@ -123,6 +123,15 @@ struct Carry {
   Value next;
 };
 
+/// A tensor as the source knows it.
+struct NamedValue {
+  std::string name;
+  Value value;
+  Location location;
+  bool is_complex = false;
+  bool is_in_callee = false;
+};
+
 /// An argument or a result, as the caller sees it.
 struct Port {
   std::string name;
@@ -265,6 +274,9 @@ class Graph {
   std::vector<Overwrite> overwrites;
   std::vector<Weight> weights;
   std::vector<Tensor> literals;
+  /// For debugging, and dropped by rebuild(): the source's values, and what its trace ops name.
+  std::vector<NamedValue> names;
+  std::vector<NamedValue> traces;
 
  private:
   void require(Requirement wanted);
@@ -273,7 +285,8 @@ class Graph {
   int scope_for(const Node& node) const;
   int innermost_branch() const;
   void require_open(int scope) const;
-  friend Graph rebuild(const Graph& old, const std::function<Value(Graph&, const Node&, Node)>& change);
+  friend Graph rebuild(const Graph& old, const std::function<Value(Graph&, const Node&, Node)>& change,
+                       std::span<const Value> also_live);
 
   std::deque<Node> nodes_;
   std::unordered_multimap<std::uint64_t, Value> interned_;
@@ -292,15 +305,15 @@ bool is_reshape(Value x);
 /// The first value behind any reshapes.
 Value strip_reshapes(Value x);
 
-/// Which nodes the results and overwrites depend on, by id.
-std::vector<bool> live_nodes(const Graph& graph);
+/// Which nodes the results, the overwrites and `also` depend on, by id.
+std::vector<bool> live_nodes(const Graph& graph, std::span<const Value> also = {});
 /// The same, operands first, for each scope.
 std::map<int, std::vector<Value>> live_nodes_by_scope(const Graph& graph);
 
 /// Copies the live nodes to a new graph, with the same symbols, ports and weights. `change` is given the
 /// old node and its copy, whose operands and lookups are already the new graph's, and returns the
 /// replacement: `graph.intern(copy)` to keep it.
-Graph rebuild(const Graph& old,
-              const std::function<Value(Graph& graph, const Node& node, Node copy)>& change);
+Graph rebuild(const Graph& old, const std::function<Value(Graph& graph, const Node& node, Node copy)>& change,
+              std::span<const Value> also_live = {});
 
 }  // namespace tidemill::ir

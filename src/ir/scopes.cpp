@@ -185,8 +185,9 @@ std::vector<Carry> carries_of(const Node& loop) {
   return carries;
 }
 
-std::vector<bool> live_nodes(const Graph& graph) {
+std::vector<bool> live_nodes(const Graph& graph, std::span<const Value> also) {
   std::vector<bool> live(graph.nodes().size());
+  for (const Value value : also) live[value->id] = true;
   for (const Port& result : graph.results) live[result.value->id] = true;
   for (const Graph::Overwrite& overwrite : graph.overwrites) live[overwrite.value->id] = true;
   // A Measure is read through its symbol. A loop's counter stands for the loop.

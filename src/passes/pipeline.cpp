@@ -5,13 +5,19 @@
 namespace tidemill::passes {
 
 // The graph's builders have already merged equal nodes, and fusion is the scheduler's work.
-ir::Graph optimize(const ir::Graph& graph, Precision precision) {
+ir::Graph optimize(const ir::Graph& graph, Precision precision, const Observer& observe) {
+  std::optional<ir::Graph> result;
+  const auto run = [&](std::string_view name, ir::Graph (*pass)(const ir::Graph&)) {
+    result = pass(result ? *result : graph);
+    if (observe) observe(name, *result);
+  };
   // Attention is recognised first, while its softmax and its products are still whole.
-  ir::Graph result =
-      precision == Precision::Exact ? expand_products(graph) : expand_products(recognize_attention(graph));
-  if (precision == Precision::Wide) result = widen_halves(result);
+  if (precision != Precision::Exact) run("recognize_attention", recognize_attention);
+  run("expand_products", expand_products);
+  if (precision == Precision::Wide) run("widen_halves", widen_halves);
   // Only products that sum in f32 are left to split.
-  return split_sums(result);
+  run("split_sums", split_sums);
+  return std::move(*result);
 }
 
 }  // namespace tidemill::passes

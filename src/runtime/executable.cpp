@@ -53,7 +53,11 @@ class Executable::State {
     forget_weights();
   }
 
-  std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress) {
+  const ir::Graph& graph() const { return graph_; }
+  const schedule::Schedule& schedule() const { return schedule_; }
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress,
+                          const StepObserver& observe) {
     const std::scoped_lock lock(mutex_);
     std::vector<std::int64_t> symbols = ir::bind_symbols(graph_, inputs);
     if (!is_warm_) prepare_weights();
@@ -62,7 +66,7 @@ class Executable::State {
     std::vector<std::shared_ptr<void>> memory(graph_.results.size());
     bind_results(memory, symbols, false);
     try {
-      run_steps(symbols, progress);
+      run_steps(symbols, progress, observe);
     } catch (const Error&) {
       throw;
     } catch (...) {
@@ -207,7 +211,7 @@ class Executable::State {
     return needs;
   }
 
-  void run_steps(std::span<std::int64_t> symbols, const Progress& progress) {
+  void run_steps(std::span<std::int64_t> symbols, const Progress& progress, const StepObserver& observe) {
     const std::vector<Step>& steps = schedule_.steps;
     std::optional<ReadAhead> read_ahead;
     if (!is_warm_ || !weights_stay_in_memory_) {
@@ -223,7 +227,8 @@ class Executable::State {
     for (std::size_t i = 0; i < steps.size();) {
       furthest = std::max(furthest, i);
       if (read_ahead && i == furthest) read_ahead->reached(i);
-      i = take_step(i, call, symbols);
+      const std::size_t taken = std::exchange(i, take_step(i, call, symbols));
+      if (observe) observe(taken, symbols);
       if (progress) progress(done[std::max(furthest + 1, i) - 1] / done.back());
     }
   }
@@ -317,9 +322,14 @@ Executable::~Executable() = default;
 
 void Executable::set_weights(std::vector<Tensor> weights) { state_->set_weights(std::move(weights)); }
 
-std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Progress& progress) {
-  return state_->run(inputs, progress);
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, const Progress& progress,
+                                    const StepObserver& observe) {
+  return state_->run(inputs, progress, observe);
 }
+
+const ir::Graph& Executable::graph() const { return state_->graph(); }
+
+const schedule::Schedule& Executable::schedule() const { return state_->schedule(); }
 
 Executable::Statistics Executable::statistics(std::span<const std::int64_t> symbols) const {
   return state_->statistics(symbols);

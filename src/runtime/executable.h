@@ -6,9 +6,13 @@
 
 #include "codegen/cpu/target.h"
 #include "ir/graph.h"
+#include "schedule/schedule.h"
 #include "tidemill/options.h"
 
 namespace tidemill::runtime {
+
+/// Told of each step as it ends, with the values that the symbols then have.
+using StepObserver = std::function<void(std::size_t step, std::span<const std::int64_t> symbols)>;
 
 /// One function as machine code.
 class Executable {
@@ -25,7 +29,12 @@ class Executable {
   void set_weights(std::vector<Tensor> weights);
 
   /// Returns the results, and updates overwritten inputs in place. Concurrent calls take turns.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress = {});
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress = {},
+                          const StepObserver& observe = {});
+
+  /// After the passes.
+  const ir::Graph& graph() const;
+  const schedule::Schedule& schedule() const;
 
   struct Statistics {
     int steps;    ///< Kernel launches in a call.

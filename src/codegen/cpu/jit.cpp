@@ -8,6 +8,7 @@
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -104,6 +105,8 @@ std::string compiler_identity(const Target& target) {
 struct Compiler::State {
   std::unique_ptr<llvm::TargetMachine> machine;
   llvm::LLVMContext context;
+
+  std::unique_ptr<llvm::Module> optimize(const std::string& ir, const std::string& entry_name);
 };
 
 Compiler::Compiler(const Target& target) : state_(std::make_unique<State>()) {
@@ -112,14 +115,15 @@ Compiler::Compiler(const Target& target) : state_(std::make_unique<State>()) {
 
 Compiler::~Compiler() = default;
 
-std::string Compiler::compile(const std::string& ir, const std::string& entry_name) {
+std::unique_ptr<llvm::Module> Compiler::State::optimize(const std::string& ir,
+                                                        const std::string& entry_name) {
   llvm::SMDiagnostic problem;
-  const std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(ir, problem, state_->context);
+  std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(ir, problem, context);
   if (!module) {
     throw std::logic_error(fmt::format("internal error: {} in `{}`", problem.getMessage().str(),
                                        problem.getLineContents().str()));
   }
-  module->setDataLayout(state_->machine->createDataLayout());
+  module->setDataLayout(machine->createDataLayout());
   llvm::Function* entry = module->getFunction(Function::kEntry);
   entry->setName(entry_name);
   entry->addFnAttr("prefer-vector-width", "512");
@@ -129,7 +133,7 @@ std::string Compiler::compile(const std::string& ir, const std::string& entry_na
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(state_->machine.get());
+  llvm::PassBuilder builder(machine.get());
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(call_graph);
   builder.registerFunctionAnalyses(functions);
@@ -138,7 +142,27 @@ std::string Compiler::compile(const std::string& ir, const std::string& entry_na
   llvm::ModulePassManager passes;
   check(builder.parsePassPipeline(passes, kPasses));
   passes.run(*module, modules);
-  return checked(llvm::orc::SimpleCompiler(*state_->machine)(*module))->getBuffer().str();
+  return module;
+}
+
+std::string Compiler::compile(const std::string& ir, const std::string& entry_name) {
+  return checked(llvm::orc::SimpleCompiler(*state_->machine)(*state_->optimize(ir, entry_name)))
+      ->getBuffer()
+      .str();
+}
+
+std::string Compiler::assembly(const std::string& ir, const std::string& entry_name) {
+  const std::unique_ptr<llvm::Module> module = state_->optimize(ir, entry_name);
+  llvm::SmallString<0> text;
+  {
+    llvm::raw_svector_ostream stream(text);
+    llvm::legacy::PassManager passes;
+    ensure(
+        !state_->machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile),
+        "LLVM can print assembly");
+    passes.run(*module);
+  }
+  return std::string(text);
 }
 
 struct Linker::State {

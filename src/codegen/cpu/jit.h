@@ -19,6 +19,8 @@ class Compiler {
   ~Compiler();
 
   std::string compile(const std::string& ir, const std::string& entry_name);
+  /// The same code, as text.
+  std::string assembly(const std::string& ir, const std::string& entry_name);
 
  private:
   struct State;

@@ -72,6 +72,10 @@ Results Scope::run(const Block& block, const Results& inputs) {
   for (const Operation& op : block.operations) {
     locate(op.line, op.name);
     define(op.outputs, execute(op), "results");
+    for (const Variable& output : op.outputs) {
+      if (const Array* x = std::get_if<Array>(&values_.at(output.name)))
+        graph_.names.push_back({output.name, x->value(), graph_.location()});
+    }
   }
   graph_.locate({block.last_line, owner.op});
   Results outputs;

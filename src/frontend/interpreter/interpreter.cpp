@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/interpreter/inputs.h"
+#include "frontend/interpreter/names.h"
 #include "frontend/interpreter/variable.h"
 #include "support/error.h"
 
@@ -188,6 +189,7 @@ void Interpreter::execute(const mlir::Operation& op) {
   }
   for (std::size_t i = 0; i < results.size(); ++i)
     values_[op.first_result + i] = declared(std::move(results[i]), op.result_types[i]);
+  note_results(graph(), symbols_.module(), op, values_, call_stack_.size() > 1);
 }
 
 List Interpreter::operands_of(const mlir::Operation& op) const {

@@ -1,6 +1,7 @@
 // Calls, globals and constants.
 
 #include "frontend/interpreter/constants.h"
+#include "frontend/interpreter/names.h"
 #include "frontend/interpreter/repairs.h"
 #include "frontend/linalg/rules.h"
 #include "support/error.h"
@@ -37,7 +38,7 @@ Rules module_rules() {
        }},
       {"flow.tensor.constant util.unfoldable_constant", 0, constant_op},
       // It would print its operands, for debugging.
-      {"flow.tensor.trace", kAnyArity, [](const Call&) { return List(); }},
+      {"flow.tensor.trace", kAnyArity, note_trace},
   };
 }
 

@@ -40,7 +40,7 @@ std::optional<std::string_view> builtin_format(std::string_view op) {
       {"flow.tensor.splat", "% : result {}"},
       {"flow.tensor.store", "% , % <[ %* ] > : type {}"},
       {"flow.tensor.tie_shape", "% : type {}"},
-      {"flow.tensor.trace", "..."},
+      {"flow.tensor.trace", "trace"},
       {"flow.tensor.transfer", "% : type to $target {}"},
       {"flow.tensor.update", "update"},
       {"iree_linalg_ext.attention", "{} operands region arrow"},

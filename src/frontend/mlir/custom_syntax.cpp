@@ -133,6 +133,7 @@ void Parser::follow_directive(Operation& op, std::string_view directive) {
   if (directive == "%*") return operands(op);
   if (directive == "{}") return optional_dictionary(op);
   if (directive == "sig") return signature(op);
+  if (directive == "trace") return trace_form(op);
   if (directive == "...") return skip_statement();
   if (directive.starts_with('$')) return op.attributes.push_back({directive.substr(1), attribute()});
   if (directive.starts_with('#')) return mixed_list(op, directive.substr(1));
@@ -175,6 +176,19 @@ void Parser::mixed_list(Operation& op, std::string_view name) {
     sizes.items.push_back({"", store({.kind = Attribute::Kind::Number, .text = size})});
   });
   op.attributes.push_back({name, store(std::move(sizes))});
+}
+
+/// `"key" = [%x : type{%size}, ...]`, or the older `{key = "key"} %x, ... : types`.
+void Parser::trace_form(Operation& op) {
+  if (scanner_.peek() == '{') return follow_format(op, "{} %* <: types >");
+  op.attributes.push_back({"key", attribute()});
+  scanner_.expect("=");
+  scanner_.expect("[");
+  scanner_.list_until("]", [&] {
+    follow_format(op, "% :");
+    type();
+    if (scanner_.peek() == '{') scanner_.bracketed();
+  });
 }
 
 void Parser::module_form(Operation& op) {

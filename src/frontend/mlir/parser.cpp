@@ -197,6 +197,7 @@ void Parser::define(std::string_view name, int count, int line) {
     scanner_.fail_at(line, fmt::format("{} is defined twice", name));
   }
   defined_.push_back(name);
+  module_.value_names.emplace_hint(module_.value_names.end(), module_.value_count, name);
   if (__builtin_add_overflow(module_.value_count, count, &module_.value_count)) {
     scanner_.fail_at(line, "there are too many values");
   }

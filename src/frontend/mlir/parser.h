@@ -45,6 +45,7 @@ class Parser {
   void follow_directive(Operation& op, std::string_view directive);
   void signature(Operation& op);
   void mixed_list(Operation& op, std::string_view name);
+  void trace_form(Operation& op);
   void module_form(Operation& op);
   void function_form(Operation& op);
   void global_form(Operation& op);

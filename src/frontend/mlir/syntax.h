@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <unordered_map>
@@ -128,6 +129,8 @@ struct Module {
   int value_count = 0;
   /// By ValueId: whether any op has it as an operand.
   std::vector<bool> is_used;
+  /// The name of each group of values that are defined together, by its first.
+  std::map<ValueId, std::string_view> value_names;
   /// The hexadecimal strings that `dense_resource` attributes name.
   std::unordered_map<std::string_view, std::string_view> resources;
   std::deque<Type> types;

@@ -31,6 +31,12 @@ Code<codegen::StreamFunction> CodeLibrary::stream(const schedule::Nest& nest, in
   }));
 }
 
+std::vector<std::string> CodeLibrary::sources() const {
+  std::vector<std::string> sources;
+  for (const Function& function : functions_) sources.push_back(function.emit());
+  return sources;
+}
+
 void CodeLibrary::build(ThreadPool& pool, const KernelCache& cache) {
   const std::string identity = codegen::compiler_identity(target_);
   std::vector<std::string> names(functions_.size());

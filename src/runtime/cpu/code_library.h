@@ -50,6 +50,8 @@ class CodeLibrary {
     return Code<Pointer>(entry->second);
   }
 
+  /// The LLVM IR of each function.
+  std::vector<std::string> sources() const;
   void build(ThreadPool& pool, const KernelCache& cache);
   int size() const { return static_cast<int>(functions_.size()); }
 
