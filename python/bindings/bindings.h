@@ -11,6 +11,7 @@ void bind_arrays(nb::module_& module);
 void bind_signature(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_unlocked(nb::module_& module);
 
 }  // namespace tidemill::python

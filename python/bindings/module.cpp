@@ -42,6 +42,7 @@ NB_MODULE(_core, module) {
   bind_signature(module);
   bind_image(module);
   bind_model(module);
+  bind_generator(module);
   bind_unlocked(module);
 }
 

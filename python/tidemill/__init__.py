@@ -12,19 +12,23 @@ from . import arrays as arrays  # The extension calls it, and an import during a
 from ._core import CheckReport, Error, Parameter, Signature, SizeVariable, WeightInfo
 from .coreml import State
 from .function import Function
+from .generator import Generator
 from .model import Model, Remark, check, load
 from .tensor_file import read_tensors, write_tensors
+from .text import TextGenerator
 
 __all__ = [
     "CheckReport",
     "Error",
     "Function",
+    "Generator",
     "Model",
     "Parameter",
     "Remark",
     "Signature",
     "SizeVariable",
     "State",
+    "TextGenerator",
     "WeightInfo",
     "check",
     "load",

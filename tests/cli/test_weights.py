@@ -1,6 +1,8 @@
 """Weights as they are distributed, in files that the real tools write."""
 
 import json
+import math
+import re
 import struct
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import gguf
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import PAIR, f32, load, tool
+from harness import PAIR, SHARED, f32, load, needs_shared, tool
 from safetensors.numpy import save_file
 
 W, B = f32([1, 0, -2], [0.5, 3, 1]), f32(10, 20)
@@ -49,6 +51,19 @@ def returning(weights):
 def saved(tensors, name="w.safetensors"):
     save_file(tensors, name)
     return ["--weights", name]
+
+
+def write_sparse(entries):
+    """A safetensors file of 16-bit zeros that takes no space."""
+    header, end = {}, 0
+    for key, (dtype, shape) in entries.items():
+        start, end = end, end + 2 * math.prod(shape)
+        header[key] = {"dtype": dtype, "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    with Path("huge").open("wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        file.truncate(file.tell() + end)
+    return "huge"
 
 
 def write_gguf(tensors, alignment=None):
@@ -139,19 +154,7 @@ def test_check_lists_every_mismatch_from_headers_alone(tidemill):
     """The file is sparse, and reading its terabyte would take hours."""
     size = 2**39
     model = returning({f"p.{key}": f"{size if key == 'a' else 2}xf16" for key in "abcd"})
-    entries = {
-        "a": ("BF16", size, 0, 2 * size),
-        "b": ("I16", 2, 2 * size, 4),
-        "c": ("F16", 3, 2 * size + 4, 6),
-    }
-    header = {
-        key: {"dtype": dtype, "shape": [count], "data_offsets": [start, start + length]}
-        for key, (dtype, count, start, length) in entries.items()
-    }
-    text = json.dumps(header).encode()
-    with Path("huge").open("wb") as file:
-        file.write(struct.pack("<Q", len(text)) + text)
-        file.truncate(file.tell() + 2 * size + 10)
+    write_sparse({"a": ("BF16", [size]), "b": ("I16", [2]), "c": ("F16", [3])})
     lines = tidemill("check", model, "--weights=huge", status=1).stderr.splitlines()
     assert lines == [
         "note: the weights of scope model were found without the prefix `p.`",
@@ -314,3 +317,15 @@ def test_files_from_pytorch_libraries(tidemill):
         assert tidemill("run", *LINEAR, "--weights", weights).stdout == ANSWER
     torch.save(tensors, "w.pt")
     tidemill.refuses("run", *LINEAR, "--weights=w.pt", saying=["PyTorch checkpoint"])
+
+
+@needs_shared
+@pytest.mark.heavy
+def test_flux_takes_its_download(tidemill):
+    """The download's header, over a sparse file: bf16, and with no `sampler.` before the names."""
+    program = SHARED / "programs/flux-sampler.mlir"
+    weights = json.loads(tidemill("inspect", program, "--json").stdout)["functions"][0]["weights"]
+    sparse = write_sparse({w["key"].removeprefix("sampler."): ("BF16", w["shape"]) for w in weights})
+    remarks = tidemill("check", program, "--weights", sparse).stderr
+    assert "without the prefix `sampler.`" in remarks
+    assert re.search(rf"converting bf16 to f16: .* and {len(weights) - 3} more", remarks)

@@ -55,9 +55,7 @@ struct Sequence {
   /// The standard fixes this engine's output, unlike that of its distributions.
   std::mt19937_64 random;
   /// For the next token, so that a step that fails leaves it the same.
-  double draw = 0;
-
-  void draw_again() { draw = static_cast<double>(random() >> 11) * 0x1p-53; }
+  std::uint64_t draw = 0;
 };
 
 }  // namespace
@@ -93,7 +91,7 @@ class Generator::State {
                       .reserved_pages = pages_for(stored, program.page_size),
                       .random = std::mt19937_64(request.sampling.seed)};
     sequence.request = std::move(request);
-    sequence.draw_again();
+    sequence.draw = sequence.random();
     sequences_.push_back(std::move(sequence));
     return next_id_++;
   }
@@ -173,14 +171,23 @@ class Generator::State {
     return {tokens, sequence.pages};
   }
 
-  std::int64_t choose(const generation::Scores& scores, std::int64_t row, const Sequence& sequence) {
+  std::span<const float> logits_of(const generation::Scores& scores, std::int64_t row,
+                                   const Sampling& sampling) {
+    const bool takes_logarithm = gives_probabilities_ && sampling.temperature > 0;
+    if (scores.values.dtype() == DType::F32 && !takes_logarithm)
+      return {scores.values.data<float>() + scores.offsets[row], static_cast<std::size_t>(scores.width)};
     logits_.resize(scores.width);
     read_floats(scores.values, scores.offsets[row], logits_);
-    if (gives_probabilities_ && sequence.request.sampling.temperature > 0)
+    if (takes_logarithm)
       std::ranges::transform(logits_, logits_.begin(),
                              [](float probability) { return std::log(probability); });
+    return logits_;
+  }
+
+  std::int64_t choose(const generation::Scores& scores, std::int64_t row, const Sequence& sequence) {
+    const Sampling& sampling = sequence.request.sampling;
     const std::optional<std::int64_t> chosen =
-        sampler_.choose(logits_, sequence.request.sampling, sequence.draw);
+        sampler_.choose(logits_of(scores, row, sampling), sampling, sequence.draw);
     if (!chosen) {
       fail("the logits after {} tokens hold NaN or infinity; if f16 overflowed, the precision `wide` helps",
            sequence.request.prompt.size());
@@ -190,7 +197,7 @@ class Generator::State {
 
   std::optional<Finish> append(Sequence& sequence, std::int64_t token) const {
     sequence.request.prompt.push_back(token);
-    sequence.draw_again();
+    sequence.draw = sequence.random();
     if (std::ranges::count(sequence.request.stop_tokens, token) > 0) return Finish::Stop;
     if (--sequence.tokens_left == 0) return Finish::Length;
     if (std::ssize(sequence.request.prompt) > context) return Finish::Context;

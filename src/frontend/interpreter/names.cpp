@@ -7,7 +7,9 @@
 namespace tidemill::frontend {
 namespace {
 
-bool is_plain_tensor(const Datum& datum) { return datum.get_if<Array>() || datum.get_if<Complex>() || datum.get_if<Quantized>(); }
+bool is_plain_tensor(const Datum& datum) {
+  return datum.get_if<Array>() || datum.get_if<Complex>() || datum.get_if<Quantized>();
+}
 
 ir::NamedValue named_value(std::string name, const Datum& tensor, ir::Location location) {
   return {std::move(name), stored_form(tensor).value(), location, tensor.get_if<Complex>() != nullptr};

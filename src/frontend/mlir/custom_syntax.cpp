@@ -4,7 +4,7 @@
 //   #name     a list of sizes and operands        {}      an optional attribute dictionary
 //   sig       `:` and the types, of which the last or those after an arrow are the results'
 //   types     the operands' types                 results the results' types
-//   <x ... >  an optional part that starts with x  ...     the rest of the statement, unread
+//   <x ... >  an optional part that starts with x  trace   the key and the tensors of a trace op
 //
 // Anything else stands for itself.
 
@@ -134,7 +134,6 @@ void Parser::follow_directive(Operation& op, std::string_view directive) {
   if (directive == "{}") return optional_dictionary(op);
   if (directive == "sig") return signature(op);
   if (directive == "trace") return trace_form(op);
-  if (directive == "...") return skip_statement();
   if (directive.starts_with('$')) return op.attributes.push_back({directive.substr(1), attribute()});
   if (directive.starts_with('#')) return mixed_list(op, directive.substr(1));
   if (builtin_directive(op, directive)) return;
