@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import tidemill
@@ -21,20 +22,34 @@ WAYS = {
 NEW_TOKENS = 64
 
 
+def measure(
+    texts: tidemill.TextGenerator,
+    method: Callable[..., Iterable[object]],
+    prompts: list[str],
+    settings: Settings,
+) -> tuple[float, float]:
+    """The seconds from text to text, and by what share they exceed the model's own."""
+    before, start = texts.generator.statistics.model_seconds, time.perf_counter()
+    list(method(prompts, **settings))
+    seconds = time.perf_counter() - start
+    return seconds, seconds / (texts.generator.statistics.model_seconds - before) - 1
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="as examples/generation/export.py writes it")
     folder = parser.parse_args().folder
     texts = tidemill.TextGenerator(tidemill.load(folder / "model.mlir", folder))
-    print("| Prompts | Sampling | Tokens a second | Added to the model's time |\n|---|---|---|---|")
+    print("| Prompts | Sampling | Tokens a second | Added by `generate` | Added by `stream` |")
+    print("|---|---|---|---|---|")
     for prompts in PROMPTS[:1], PROMPTS:
         texts.generate(prompts, max_new_tokens=2)
-        for name, settings in WAYS.items():
-            before, start = texts.generator.statistics, time.perf_counter()
-            texts.generate(prompts, **(settings | Settings(max_new_tokens=NEW_TOKENS, stop_tokens=())))
-            seconds, after = time.perf_counter() - start, texts.generator.statistics
-            added = seconds / (after.model_seconds - before.model_seconds) - 1
-            print(f"| {len(prompts)} | {name} | {len(prompts) * NEW_TOKENS / seconds:.0f} | {added:.1%} |")
+        for name, way in WAYS.items():
+            settings = way | Settings(max_new_tokens=NEW_TOKENS, stop_tokens=())
+            seconds, added = measure(texts, texts.generate, prompts, settings)
+            _, added_streaming = measure(texts, texts.stream, prompts, settings)
+            speed = len(prompts) * NEW_TOKENS / seconds
+            print(f"| {len(prompts)} | {name} | {speed:.0f} | {added:.1%} | {added_streaming:.1%} |")
 
 
 if __name__ == "__main__":

@@ -2,24 +2,33 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+
+#include <array>
 
 #include "unlocked.h"
 
 namespace tidemill::python {
+namespace {
+
+/// A request, its token and why it ended. A call leaves the caches cold, and bound classes then cost more.
+auto step_as_tuples(Generator& generator) {
+  static constexpr auto kFinishes = std::to_array<std::string_view>({"stop", "length", "context"});
+  std::vector<std::tuple<std::int64_t, std::int64_t, std::optional<std::string_view>>> tuples;
+  for (const auto& [request, token, finish] : generator.step())
+    tuples.emplace_back(request, token,
+                        finish ? std::optional(kFinishes[static_cast<int>(*finish)]) : std::nullopt);
+  return tuples;
+}
+
+}  // namespace
 
 void bind_generator(nb::module_& module) {
   using namespace nb::literals;
   using Tokens = std::vector<std::int64_t>;
 
-  nb::enum_<Finish>(module, "Finish")
-      .value("stop", Finish::Stop)
-      .value("length", Finish::Length)
-      .value("context", Finish::Context);
-  nb::class_<NewToken>(module, "NewToken")
-      .def_ro("request", &NewToken::request)
-      .def_ro("token", &NewToken::token)
-      .def_ro("finish", &NewToken::finish);
   nb::class_<GeneratorStatistics>(module, "GeneratorStatistics", "Totals since the generator was made.")
       .def_ro("prefill_calls", &GeneratorStatistics::prefill_calls)
       .def_ro("decode_calls", &GeneratorStatistics::decode_calls)
@@ -53,7 +62,7 @@ void bind_generator(nb::module_& module) {
           },
           "prompt"_a, "max_new_tokens"_a, "stop_tokens"_a, "temperature"_a, "top_k"_a, "top_p"_a, "seed"_a)
       .def("cancel", &Generator::cancel, "request"_a)
-      .def("step", [](Generator& self) { return self.step(); }, nb::call_guard<Unlocked>());
+      .def("step", step_as_tuples, nb::call_guard<Unlocked>());
 }
 
 }  // namespace tidemill::python

@@ -133,7 +133,6 @@ class Generator:
         tokens = self._native.step()
         if not tokens:
             raise RuntimeError("this stream's tokens were lost when another stream was interrupted")
-        for new in tokens:
-            position, arrived = self._routes[new.request]
-            finish = None if new.finish is None else cast(Finish, new.finish.name)
-            arrived.append(NewToken(position, new.token, finish))
+        for request, token, finish in tokens:
+            position, arrived = self._routes[request]
+            arrived.append(NewToken(position, token, cast("Finish | None", finish)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeAlias, Unpack
 
 from ._core import Error
-from .generator import Finish, Generator, Settings
+from .generator import Finish, Generator, NewToken, Settings
 from .model import Model
 
 # Text to continue, or a conversation of {"role": ..., "content": ...} to answer.
@@ -126,21 +126,31 @@ class TextGenerator:
 
     def generate(self, prompts: Iterable[Prompt], **settings: Unpack[Settings]) -> list[str]:
         """What follows each prompt. The stop tokens default to the model's own."""
-        texts: dict[int, str] = {}
-        for prompt, text, _ in self.stream(prompts, **settings):
-            texts[prompt] = texts.get(prompt, "") + text
-        return [texts[prompt] for prompt in range(len(texts))]
+        encoded, tokens = self._start(prompts, settings)
+        texts = [""] * len(encoded)
+        # Decoding is several times faster in one go than between calls of the model.
+        for prompt, text, _ in self._decode(encoded, list(tokens)):
+            texts[prompt] += text
+        return texts
 
     def stream(self, prompts: Iterable[Prompt], **settings: Unpack[Settings]) -> Iterator[NewText]:
         """Yields the text of each token as it is made, with its prompt's position."""
-        from tokenizers.decoders import DecodeStream
+        return self._decode(*self._start(prompts, settings))
 
+    def _start(
+        self, prompts: Iterable[Prompt], settings: Settings
+    ) -> tuple[list[list[int]], Iterator[NewToken]]:
         if isinstance(prompts, str):
             raise TypeError("expected a list of prompts, and not one string")
         settings.setdefault("stop_tokens", self.vocabulary.stop_tokens)
         encoded = [self.vocabulary.encode(prompt) for prompt in prompts]
+        return encoded, self.generator.stream(encoded, **settings)
+
+    def _decode(self, prompts: list[list[int]], tokens: Iterable[NewToken]) -> Iterator[NewText]:
+        from tokenizers.decoders import DecodeStream
+
         # Whether a token starts with a space can depend on those before it.
-        decoders = [DecodeStream(ids=tokens, skip_special_tokens=True) for tokens in encoded]
-        for prompt, token, finish in self.generator.stream(encoded, **settings):
+        decoders = [DecodeStream(ids=prompt, skip_special_tokens=True) for prompt in prompts]
+        for prompt, token, finish in tokens:
             text = None if finish == "stop" else decoders[prompt].step(self.vocabulary.tokenizer, token)
             yield NewText(prompt, text or "", finish)

@@ -89,7 +89,8 @@ Outputs::Outputs(const Options& options, const Signature& signature, std::option
       if (file.format != FileFormat::Png && file.format != FileFormat::Jpeg) continue;
       if (i < signature.results.size()) file.colors = signature.results[i].colors;
       if (file.colors == Colors::None)
-        throw UsageError(file.path.string() + ": the model says that this output is no image");
+        throw UsageError(paths_[&file - files_.data()].string() +
+                         ": the model says that this output is no image");
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "api/generation/page_pool.h"
 #include "api/generation/sampler.h"
 #include "support/error.h"
+#include "support/thread_pool.h"
 #include "tensor/floats.h"
 
 namespace tidemill {
@@ -67,7 +68,9 @@ class Generator::State {
         context(std::min(program.most_pages * program.page_size,
                          options.context > 0 ? options.context : INT64_MAX)),
         pool_(program.prefills.front(), rows() * pages_for(context, program.page_size), options.max_pages),
-        gives_probabilities_(options.gives_probabilities) {
+        gives_probabilities_(options.gives_probabilities),
+        threads_(ThreadPool::shared(options.compile.threads)),
+        scratch_(threads_->size()) {
     context = std::min(context, pool_.capacity() * program.page_size);
   }
 
@@ -124,12 +127,12 @@ class Generator::State {
     if (joining > 0) pool_.clear_scratch();
 
     const generation::Scores scores = function.scores_in(results, rows);
-    std::vector<NewToken> tokens;
-    for (std::int64_t r = 0; r < count; ++r) {
+    std::vector<NewToken> tokens(count);
+    threads_->run(count, [&](std::int64_t r, int worker) {
       const Sequence& sequence = sequences_[first + r];
-      tokens.push_back(
-          {sequence.id, at_place(function.function().name(), [&] { return choose(scores, r, sequence); })});
-    }
+      const auto choose_it = [&] { return choose(scores, r, sequence, scratch_[worker]); };
+      tokens[r] = {sequence.id, at_place(function.function().name(), choose_it)};
+    });
 
     running_ += joining;
     for (std::int64_t r = 0; r < count; ++r)
@@ -149,6 +152,11 @@ class Generator::State {
   GeneratorStatistics statistics;
 
  private:
+  struct Scratch {
+    generation::Sampler sampler;
+    std::vector<float> logits;
+  };
+
   std::int64_t rows() const { return program.decodes.back().rows(); }
 
   /// How many of the waiting sequences there are rows and pages for. They start in the order that they came.
@@ -172,22 +180,22 @@ class Generator::State {
   }
 
   std::span<const float> logits_of(const generation::Scores& scores, std::int64_t row,
-                                   const Sampling& sampling) {
+                                   const Sampling& sampling, std::vector<float>& logits) const {
     const bool takes_logarithm = gives_probabilities_ && sampling.temperature > 0;
     if (scores.values.dtype() == DType::F32 && !takes_logarithm)
       return {scores.values.data<float>() + scores.offsets[row], static_cast<std::size_t>(scores.width)};
-    logits_.resize(scores.width);
-    read_floats(scores.values, scores.offsets[row], logits_);
+    logits.resize(scores.width);
+    read_floats(scores.values, scores.offsets[row], logits);
     if (takes_logarithm)
-      std::ranges::transform(logits_, logits_.begin(),
-                             [](float probability) { return std::log(probability); });
-    return logits_;
+      std::ranges::transform(logits, logits.begin(), [](float probability) { return std::log(probability); });
+    return logits;
   }
 
-  std::int64_t choose(const generation::Scores& scores, std::int64_t row, const Sequence& sequence) {
+  std::int64_t choose(const generation::Scores& scores, std::int64_t row, const Sequence& sequence,
+                      Scratch& scratch) const {
     const Sampling& sampling = sequence.request.sampling;
     const std::optional<std::int64_t> chosen =
-        sampler_.choose(logits_of(scores, row, sampling), sampling, sequence.draw);
+        scratch.sampler.choose(logits_of(scores, row, sampling, scratch.logits), sampling, sequence.draw);
     if (!chosen) {
       fail("the logits after {} tokens hold NaN or infinity; if f16 overflowed, the precision `wide` helps",
            sequence.request.prompt.size());
@@ -206,8 +214,9 @@ class Generator::State {
 
   generation::PagePool pool_;
   bool gives_probabilities_;
-  generation::Sampler sampler_;
-  std::vector<float> logits_;
+  std::shared_ptr<ThreadPool> threads_;
+  /// By worker.
+  std::vector<Scratch> scratch_;
   /// The first `running_` of them have been prefilled, and the rest wait.
   std::deque<Sequence> sequences_;
   std::int64_t running_ = 0;
