@@ -462,7 +462,11 @@ CASES = {
         %1:2 = iree_linalg_ext.sort dimension(1)
             ins(%a, %b : T[2x9xf32], T[2x9xi32]) outs(%a, %b : T[2x9xf32], T[2x9xi32]) {
           ^bb0(%x: f32, %y: f32, %i: i32, %j: i32):
-            %first = arith.cmpi sle, %i, %j : i32
+            %before = arith.cmpi sle, %i, %j : i32
+            %after = arith.cmpi sle, %j, %i : i32
+            %differ = arith.xori %before, %after : i1
+            %greater = arith.cmpf ogt, %x, %y : f32
+            %first = arith.select %differ, %before, %greater : i1
             iree_linalg_ext.yield %first : i1
         } -> T[2x9xf32], T[2x9xi32]
         %blank = tensor.empty() : T[2x9xi32]
@@ -476,7 +480,7 @@ CASES = {
         [np.round(normal(2, 9)), integers(2, 9, low=-3, high=3)],
         lambda a, b: [
             np.argsort(-a, stable=True)[:, :3],
-            np.take_along_axis(a, np.argsort(b, stable=True), 1),
+            np.take_along_axis(a, np.lexsort([-a, b]), 1),
             np.stack([np.full(9, 10), 10 + b[0]]),
             10 + b[0],
         ],

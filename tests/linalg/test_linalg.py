@@ -67,7 +67,7 @@ def test_a_quantised_product_is_one_kernel_with_nothing_stored(tidemill):
         ("a rotation that reads by index", "d + 1 -", "d + 2 -", "tensor.extract: index 6 is out of range"),
         ("slices at offsets that are data", "[%i, 6]", "[%i, 7]", "a slice ends past its tensor"),
         ("a counted loop", "step %c2", "step %c0", "scf.for: the step is not positive"),
-        ("top-k, sort and scan", "sle, %i, %j", "sle, %i, %i", "compares one pair"),
+        ("top-k, sort and scan", "sle, %i, %j", "sle, %i, %i", "pair by pair"),
     ],
 )
 def test_refuses(tidemill, name, old, new, saying):

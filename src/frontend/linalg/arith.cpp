@@ -120,7 +120,7 @@ Array decoded_operand(const Call& c, int i, bool is_unsigned) {
 
 template <bool is_unsigned>
 Datum conversion(const Call& c) {
-  const DType dtype = c.result_type().known_dtype();
+  const DType dtype = real_dtype(c.result_type());
   if (c[0].get_if<Expr>() && dtype == DType::I64) return c[0];
   const Array x = decoded_operand(c, 0, is_unsigned);
   if (!is_unsigned || !is_float(x.dtype()) || dtype != DType::I64) return cast_element(x, dtype, is_unsigned);
@@ -132,14 +132,14 @@ Datum scaling_extension(const Call& c) {
   const Array scale = decoded_operand(c, 1, true);
   if (!c.op().operand_types.empty() && c.op().operand_types.back()->code_bits() == 0)
     fail("only scales of type f8E8M0FNU are supported");
-  return rounded(decoded_operand(c, 0, true) * scale, c.result_type().known_dtype());
+  return rounded(decoded_operand(c, 0, true) * scale, real_dtype(c.result_type()));
 }
 
 Datum scalar_constant(const Call& c) {
   Datum value = constant_op(c);
   const mlir::Type* type = c.op().attribute("value").type;
   if (!value.get_if<Expr>() || !type || type->known_dtype() == DType::I64) return value;
-  return ops::full(c.graph(), type->known_dtype(), std::get<Expr>(value).constant());
+  return ops::full(c.graph(), real_dtype(*type), std::get<Expr>(value).constant());
 }
 
 template <IndexRule combine>

@@ -70,26 +70,68 @@ Datum running_totals(const Call& c) {
   return List{all, select(all, axis, -1)};
 }
 
-/// The first `count` of each array along `dimension`, in the order of a region that compares one pair of its
-/// arguments.
-Datum ordered(const Call& c, const mlir::Region& region, std::vector<Array> arrays, const Expr& count) {
-  const mlir::Operation* test = maker_of(region, region.operations.back().operands[0]);
-  const bool compares =
-      test && (test->name == "arith.cmpf" || test->name == "arith.cmpi") && test->operands.size() == 2;
-  const int left = compares ? test->operands[0] - region.first_argument : -1;
-  const std::string_view name = compares ? comparison_of(*test).substr(1) : "";
+/// Which array decides an order, and how.
+struct SortKey {
+  int array;
+  bool descending;
+  bool is_unsigned;
+};
+
+[[noreturn]] void refuse_comparator() {
+  fail("only a region that compares its arguments pair by pair is supported");
+}
+
+SortKey sort_key(const mlir::Region& region, mlir::ValueId value) {
+  const mlir::Operation* test = maker_of(region, value);
+  if (!test || (test->name != "arith.cmpf" && test->name != "arith.cmpi") || test->operands.size() != 2)
+    refuse_comparator();
+  const int left = test->operands[0] - region.first_argument;
+  const std::string_view name = comparison_of(*test);
   if (left < 0 || left >= std::ssize(region.argument_types) ||
-      test->operands[1] - region.first_argument != (left ^ 1) ||
-      !(name.starts_with('l') || name.starts_with('g')))
-    fail("only a region that compares one pair of its arguments is supported");
+      test->operands[1] - region.first_argument != (left ^ 1) || (name[1] != 'l' && name[1] != 'g'))
+    refuse_comparator();
+  return {left / 2, (name[1] == 'g') == (left % 2 == 0), test->name == "arith.cmpi" && name[0] == 'u'};
+}
+
+/// The region is a comparison, or `select(xor(a < b, b < a), a < b, what breaks the tie)`.
+std::vector<SortKey> sort_keys(const mlir::Region& region) {
+  std::vector<SortKey> keys;
+  mlir::ValueId value = region.operations.back().operands[0];
+  for (const mlir::Operation* choice = maker_of(region, value);
+       choice && choice->name == "arith.select" && choice->operands.size() == 3;
+       choice = maker_of(region, value)) {
+    const mlir::Operation* differs = maker_of(region, choice->operands[0]);
+    if (!differs || differs->name != "arith.xori" || differs->operands.size() != 2) refuse_comparator();
+    const SortKey one = sort_key(region, differs->operands[0]);
+    const SortKey other = sort_key(region, differs->operands[1]);
+    keys.push_back(sort_key(region, choice->operands[1]));
+    const auto is_strict = [&](int i) {
+      return comparison_of(*maker_of(region, differs->operands[i])).ends_with('t');
+    };
+    if (one.array != keys.back().array || other.array != one.array || one.descending == other.descending ||
+        is_strict(0) != is_strict(1))
+      refuse_comparator();
+    value = choice->operands[2];
+  }
+  keys.push_back(sort_key(region, value));
+  return keys;
+}
+
+/// The first `count` of each array along `dimension`, in the region's order.
+Datum ordered(const Call& c, const mlir::Region& region, std::vector<Array> arrays, const Expr& count) {
   const std::int64_t axis = c.op().attribute("dimension").integer();
-  Array keys = as_signed(transpose(arrays[left / 2], axis, -1));
-  if (!is_float(keys.dtype()) && comparison_of(*test).starts_with('u'))
-    keys = keys ^ ops::full(c.graph(), keys.dtype(),
-                            static_cast<std::int64_t>(std::uint64_t{1} << (8 * size_of(keys.dtype()) - 1)));
-  const bool descending = name.starts_with('g') == (left % 2 == 0);
-  const Array order = transpose(keys.with(c.graph().argsort(keys.value(), count, descending)), axis, -1);
-  for (Array& x : arrays) x = gather(x, select_along(x, axis, order, ops::Negative::Refused));
+  // Sorts are stable, so the key that matters most goes last.
+  for (std::vector<SortKey> keys = sort_keys(region); !keys.empty(); keys.pop_back()) {
+    Array values = as_signed(transpose(arrays[keys.back().array], axis, -1));
+    if (keys.back().is_unsigned) {
+      const auto sign = static_cast<std::int64_t>(std::uint64_t{1} << (8 * size_of(values.dtype()) - 1));
+      values = values ^ ops::full(c.graph(), values.dtype(), sign);
+    }
+    const ir::Value order =
+        c.graph().argsort(values.value(), keys.size() == 1 ? count : values.size(-1), keys.back().descending);
+    for (Array& x : arrays)
+      x = gather(x, select_along(x, axis, transpose(x.with(order), axis, -1), ops::Negative::Refused));
+  }
   return results_of(arrays);
 }
 

@@ -106,7 +106,7 @@ Rules flow_rules() {
        }},
       {"flow.tensor.splat tensor.splat", some,
        [](const Call& c) {
-         return broadcast_to(cast_element(operand_array(c, 0), c.result_type().known_dtype()),
+         return broadcast_to(cast_element(operand_array(c, 0), real_dtype(c.result_type())),
                              flow_result_shape(c));
        }},
       {"flow.tensor.reshape", some, [](const Call& c) { return reshape(c.tensor(0), flow_result_shape(c)); }},

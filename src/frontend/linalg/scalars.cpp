@@ -37,12 +37,17 @@ Shape fill_in_sizes(const Call& c, const std::vector<std::int64_t>& declared, in
   return shape;
 }
 
-DType same_type(const Call& c) {
-  const bool is_declared = !c.op().result_types.empty() && c.op().result_types[0] != nullptr;
-  return is_declared ? c.result_type().known_dtype() : operand_array(c, c.count() - 1).dtype();
+DType real_dtype(const mlir::Type& type) {
+  if (is_complex(type.known_dtype())) fail("the element type {} is not supported", type.element);
+  return type.known_dtype();
 }
 
-DType held_type(const mlir::Type& type) { return type.code_bits() > 0 ? DType::U8 : type.known_dtype(); }
+DType same_type(const Call& c) {
+  const bool is_declared = !c.op().result_types.empty() && c.op().result_types[0] != nullptr;
+  return is_declared ? real_dtype(c.result_type()) : operand_array(c, c.count() - 1).dtype();
+}
+
+DType held_type(const mlir::Type& type) { return type.code_bits() > 0 ? DType::U8 : real_dtype(type); }
 
 std::string_view comparison_of(const mlir::Operation& op) {
   static const std::vector<std::string_view> kIntegers{"eq",  "ne",  "slt", "sle", "sgt",

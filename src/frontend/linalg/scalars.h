@@ -18,6 +18,8 @@ Datum results_of(const std::vector<Array>& arrays);
 /// Declared sizes, with the operands from position `next` on in place of the dynamic ones. Advances `next`.
 Shape fill_in_sizes(const Call& c, const std::vector<std::int64_t>& declared, int& next);
 
+/// Fails on a complex element type.
+DType real_dtype(const mlir::Type& type);
 /// The type of an op whose result is like its last operand.
 DType same_type(const Call& c);
 /// Types such as i4 are held as one code in each byte.

@@ -127,7 +127,7 @@ Datum pad_tensor(const Call& c) {
 }
 
 Datum from_elements(const Call& c) {
-  const DType dtype = c.result_type().known_dtype();
+  const DType dtype = real_dtype(c.result_type());
   const Shape shape = remaining_sizes(c, c.result_type().known_shape(), c.count());
   std::vector<Array> elements = operand_arrays(c, 0, c.count());
   for (Array& x : elements) x = reshape(cast_element(x, dtype), {1});
@@ -164,7 +164,7 @@ Rules tensor_rules() {
       {"tensor.generate", kAnyArity,
        [](const Call& c) {
          const Shape shape = remaining_sizes(c, c.result_type().known_shape(), 0);
-         return broadcast_to(generated(c, shape, c.result_type().known_dtype()), shape);
+         return broadcast_to(generated(c, shape, real_dtype(c.result_type())), shape);
        }},
       {"tensor.extract", some,
        [](const Call& c) { return read_element(c.tensor(0), operand_arrays(c, 1, c.count())); }},
