@@ -299,6 +299,19 @@ constexpr std::string_view kAtenCases[] = {
     "index_select cf64[2], 0, i64[1]{1} -> cf64[1]{2 3}",
     "cat [cf64[1]{1 2}, f32[1]{3}, i64[1]{4}], 0 -> cf64[3]{1 2 3 0 4 0}",
     "erf cf64[1] -> cf64[1] ! complex",
+
+    // What no export on a CPU shows: GPU kernels' ops, and the FX importer's numbers as tensors
+    "_scaled_dot_product_efficient_attention f32[1,1,1,1], f32[1,1,2,1]{0}, f32[1,1,2,1]{2 4}, N, true, 0.0, "
+    "false, N -> f32[1,1,1,1]{3}, f32[1,1,2]{0.6931472 0}, i64[]{0}, i64[]{0}",
+    "_scaled_dot_product_flash_attention f32[1,1,2,1], f32[1,1,2,1]{0}, f32[1,1,2,1]{2 4}, 0.0, true, false, "
+    "N -> f32[1,1,2,1]{2 3}, f32[1,1,2]{0 0.6931472}",
+    "_scaled_dot_product_cudnn_attention f32[1,1,1,1], f32[1,1,2,1]{0}, f32[1,1,2,1]{2 4}, f32[2]{-inf 1}, "
+    "true, 0.0, false, false, N -> f32[1,1,1,1]{4}, f32[1,1,1,1]{1}",
+    "_scaled_mm f8E4M3FN[1,2]{1 2}, f8E4M3FN[2,1]{3 4}, f32[]{2}, f32[]{0.25}, N, N, 6, false -> "
+    "f32[1,1]{5.5}",
+    "_weight_int8pack_mm f16[1,2]{1 2}, i8[1,2]{3 -4}, f16[1]{0.5} -> f16[1,1]{-2.5}",
+    "subtract.Tensor bf16[]{3}, f32[]{1}, 1 -> bf16[]{2}",
+    "subtract.Tensor bf16[]{3}, f32[]{1}, 1 -> f32[]{2}",
     // NOLINTEND(bugprone-suspicious-missing-comma)
 };
 

@@ -23,8 +23,8 @@ UNSPECIFIED = "|".join(
         r"(topk|mode):ties|(sort|argsort|mode|unique):specials",
         # A search in what is no longer sorted.
         r"(bucketize|searchsorted):specials",
-        # NaN or infinity as an integer, such as a polynomial's degree.
-        r"(byte|char|short|int|long|special\.\w+_polynomial_\w+):specials",
+        # NaN or infinity as an integer, such as a polynomial's degree or a decomposed op's index.
+        r"(byte|char|short|int|long|grid_sampler_2d|special\.\w+_polynomial_\w+):specials",
     ]
 )
 # Those in which NaN and infinity spread as the order of the arithmetic has it, or that PyTorch evaluates next

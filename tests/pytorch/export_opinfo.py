@@ -122,6 +122,9 @@ def export(module, folder, variant, relates_sizes):
     if variant != "whole":
         # These are PyTorch's to its Core ATen set, or the few that the exporter applies by default.
         program = program.run_decompositions(None if variant == "core" else aot.current_aot_decompositions())
+    if variant == "core":
+        # A few of those decompositions change a result.
+        record(program.module(), inputs, folder / "plain")
     exported = aot.export(program, import_symbolic_shape_expressions=relates_sizes)
     exported.mlir_module.verify()
     exported.save_mlir(folder / "model.mlir")

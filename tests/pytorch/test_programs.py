@@ -143,7 +143,8 @@ def test_views_share_their_elements_and_copies_do_not(run):
 def test_updates_whose_effect_is_unclear_are_refused(tidemill):
     model = program("(%x: V<[2,2],f32>) -> (T, T, T)", VIEWS.format("t"))
     tidemill.refuses("run", model, "--random", saying=["may or may not"])
-    model = program("(%x: V<[2],f32>) -> V", "%0 = aten.neg_ %x : V -> V\nreturn %x : V")
+    signature = "(%x: V<[2],f32>) -> V attributes {torch.assume_strict_symbolic_shapes}"
+    model = program(signature, "%0 = aten.neg_ %x : V -> V\nreturn %x : V")
     tidemill.refuses("run", model, "--random", saying=["neg_", "would be lost"])
 
 

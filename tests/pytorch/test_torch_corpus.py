@@ -24,9 +24,7 @@ def program_in(folder):
 
 
 def functions_of(program):
-    return re.findall(
-        r"^\s*(?:func|func\.func|util\.func public) @([\w$]+)", program.read_text(), re.MULTILINE
-    )
+    return re.findall(r"^\s*(?:\w+\.)?func (?:public )?@([\w$]+)", program.read_text(), re.MULTILINE)
 
 
 def result_of(tidemill, program, *options):

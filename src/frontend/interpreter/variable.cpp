@@ -44,6 +44,16 @@ bool holds_variable(const Datum& datum) {
               : datum.get_if<std::shared_ptr<Variable>>() != nullptr;
 }
 
+/// Whether an op updates a value tensor and drops the result, in a program whose author saw the update: the
+/// FX importer, which marks its functions, passes on such ops from graphs that were not made functional. In
+/// the lazy tensor core's exports they mean nothing.
+bool loses_update(const Call& call) {
+  const SymbolTable& symbols = call.interpreter().symbols();
+  if (call[0].get_if<std::shared_ptr<Variable>>() || call.op().result_types.size() != 1) return false;
+  return !symbols.module().is_used[call.op().first_result] &&
+         symbols.function(symbols.public_functions().front())->op.find("torch.assume_strict_symbolic_shapes");
+}
+
 /// An in-place op's result has its operand's type.
 Datum typed_like(const Datum& result, const Datum& self) {
   const Array* x = result.get_if<Array>();
@@ -133,8 +143,7 @@ Datum by_value(const Datum& datum) {
 }
 
 Datum apply_to_variables(const RuleTable::Match& rule, const Call& call) {
-  if (rule.in_place && !call[0].get_if<std::shared_ptr<Variable>>() && call.op().result_types.size() == 1 &&
-      !call.interpreter().symbols().module().is_used[call.op().first_result]) {
+  if (rule.in_place && loses_update(call)) {
     fail(
         "this update of a value tensor would be lost; call `run_decompositions` on the program before "
         "exporting it");

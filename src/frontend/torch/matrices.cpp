@@ -199,6 +199,12 @@ Datum eigenvalues(const Call& c) {
       c, flip(singular_values(a + lift * identity_like(a, a.size(-1))), {-1}) - squeeze(lift, {-1}));
 }
 
+/// The vectors that these ops leave out unless operand 2 asks for them.
+Array no_vectors(const Call& c) {
+  if (c.flag(2)) fail("eigenvectors and singular vectors are not supported");
+  return ops::full(c.graph(), c.tensor(0).dtype(), 0.0, {0});
+}
+
 /// Operand 0 taken apart, and which of its singular values count. The operands that follow are `atol, rtol`,
 /// or one tolerance, which is relative if `is_relative`. A last flag asks to read one triangle.
 std::pair<ops::Orthogonalized, Array> significant_parts(const Call& c, bool is_relative) {
@@ -329,7 +335,12 @@ Rules matrix_rules() {
       {"aten.linalg_svdvals",
        {1, 2},
        [](const Call& c) { return like_input(c, singular_values(c.tensor(0))); }},
+      {"aten._linalg_svd", 4,
+       [](const Call& c) {
+         return List{no_vectors(c), like_input(c, singular_values(c.tensor(0))), no_vectors(c)};
+       }},
       {"aten.linalg_eigvalsh", 2, eigenvalues},
+      {"aten._linalg_eigh", 3, [](const Call& c) { return List{eigenvalues(c), no_vectors(c)}; }},
       {"aten.pinverse aten.linalg_pinv aten.linalg_pinv.rcond_tensor aten.linalg_pinv.atol_rtol_float "
        "aten.linalg_pinv.atol_rtol_tensor",
        {2, 4},

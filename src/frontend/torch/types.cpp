@@ -45,8 +45,12 @@ DType common_dtype(const Call& call, std::span<const Datum> operands) {
   if (operands.empty()) fail("there are no tensors");
   const Datum& leader = *std::ranges::max_element(operands, {}, precedence);
   DType dtype = natural_dtype(leader);
+  const bool is_lone_number = leader.get_if<Array>() && std::get<Array>(leader).rank() == 0;
   for (const Datum& operand : operands) {
-    if (precedence(operand) == precedence(leader)) dtype = join(call, dtype, natural_dtype(operand));
+    if (precedence(operand) != precedence(leader)) continue;
+    // The FX importer turns some Python numbers into tensors of rank 0. Only the declared type shows which.
+    if (is_lone_number && call.declared_dtype() == natural_dtype(operand)) return natural_dtype(operand);
+    dtype = join(call, dtype, natural_dtype(operand));
   }
   return dtype;
 }
