@@ -30,7 +30,7 @@ const PagedFunction& smallest_for(const std::vector<PagedFunction>& functions, s
   return *std::ranges::lower_bound(functions, rows, {}, &PagedFunction::rows);
 }
 
-const GeneratorOptions& validated(const GeneratorOptions& options) {
+GeneratorOptions validated(const GeneratorOptions& options) {
   if (options.page_size < 0 || options.context < 0 || options.max_pages < 0)
     fail("the page size, the context and the most pages cannot be negative");
   return options;

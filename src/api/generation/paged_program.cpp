@@ -69,7 +69,7 @@ PagedFunction::PagedFunction(Function function, bool prefills, std::int64_t rows
 }
 
 bool PagedFunction::follows_convention() const {
-  if (integer_inputs_ != 4 && !(prefills_ && integer_inputs_ == 3)) return false;
+  if (integer_inputs_ < (prefills_ ? 3U : 4U) || integer_inputs_ > 4) return false;
   for (std::size_t i = 0; i < integer_inputs_; ++i) {
     const Parameter& input = inputs()[i];
     const std::size_t rank = i == 0 || i == integer_inputs_ - 1 ? 2 : 1;
