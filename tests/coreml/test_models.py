@@ -196,7 +196,7 @@ def test_damaged_packages_are_refused(tidemill):
         tidemill.refuses("check", package, saying=["Manifest.json"])
 
 
-@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("rows", [1, pytest.param(40, marks=pytest.mark.heavy)])
 def test_products_with_large_compressed_weights(tidemill, rows):
     package, weights = small_models.compressed_layers(rows)
     x = normal(rows, 512).astype(np.float16)

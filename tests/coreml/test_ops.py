@@ -17,7 +17,14 @@ TESTED_APART = {
 }
 
 
-@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
+#: They compile the most kernels. ops_test.cpp tries their rules quickly, on the reference evaluator.
+SLOW = {"images", "indexing", "products", "rearranging", "reductions"}
+
+
+@pytest.mark.parametrize(
+    "family",
+    [pytest.param(f, id=f.__name__, marks=[pytest.mark.heavy] * (f.__name__ in SLOW)) for f in FAMILIES],
+)
 def test_ops(tidemill, tmp_path, family):
     cases = list(family())
     wrong = []
