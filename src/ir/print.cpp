@@ -8,7 +8,7 @@ namespace {
 /// The kind, and whatever else of the node that kind uses besides its operands and its map.
 std::string head_of(const Graph& graph, const Node& node) {
   const std::string number = std::visit([](auto x) { return fmt::to_string(x); }, node.number);
-  const std::string op(info(node.op).name);
+  std::string op(info(node.op).name);
   switch (node.kind) {
     case Kind::Input: return "input " + graph.inputs[node.slot].name;
     case Kind::Weight: return "weight " + graph.weights[node.slot].key;
