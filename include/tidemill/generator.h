@@ -104,7 +104,7 @@ class TIDEMILL_API Generator {
                                    const std::function<bool(const NewToken&)>& stream = {});
 
  private:
-  class State;
+  class TIDEMILL_INTERNAL State;
   std::unique_ptr<State> state_;
 };
 

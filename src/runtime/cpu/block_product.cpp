@@ -18,7 +18,8 @@ void for_runs(const std::uint8_t* flags, std::int64_t count, const Body& body) {
 
 class ProductPass {
  public:
-  ProductPass(const BlockProduct& product, const Failures* only) : p_(product), only_(only ? only->tiles : nullptr) {
+  ProductPass(const BlockProduct& product, const Failures* only)
+      : p_(product), only_(only ? only->tiles : nullptr) {
     if (engine_.is_guarded()) {
       errors_ = p_.scratch.errors.get<double>(kept_strips_ * panels_ * kErrorLanes);
       failures_.tiles = p_.scratch.failed.get<std::uint8_t>(strips_ * panels_);
