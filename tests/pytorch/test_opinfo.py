@@ -55,6 +55,6 @@ def test_every_entry(tmp_path):
     entries = {entry for entry in entries if not entry.startswith("layers.")}
     print(*(f"{entry}: {reason}" for entry, reason in refused.items()), sep="\n")
     print(f"{len(programs)} programs; {len(entries - set(refused))} of {len(entries)} entries pass")
-    assert not wrong
+    assert not wrong, "\n".join(f"{case}: {problem}" for case, problem in wrong.items())
     assert set(refused) <= entries
     assert len(refused) <= (1 - REQUIRED_SHARE) * len(entries)
