@@ -55,7 +55,8 @@ def pytorch(job: Job, backend: str | None, in_bf16: bool = False) -> Call:
     torch.set_grad_enabled(False)
     module, inputs = traced.trace(job.prepared), traced.load_inputs(job.prepared)
     job.start_clock()
-    importlib.import_module("torch._inductor.config").freezing = True
+    inductor: Any = importlib.import_module("torch._inductor.config")
+    inductor.freezing = True
     function = torch.compile(module, backend=backend) if backend else module
 
     def call() -> list[Any]:
