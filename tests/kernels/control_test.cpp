@@ -82,20 +82,21 @@ TEST(Scatters, CombineRepeatedIndices) {
   }
 }
 
-TEST(Tables, ExpandWhileAProductPacks) {
+TEST(Tables, ExpandWhileAProductPacksUnlessSmall) {
   for (const Target& target : targets()) {
-    for (const auto& [rows, entries] : {std::pair{1, 16}, {40, 3}, {1, 200}}) {
+    for (const auto [rows, columns, entries, steps] :
+         {std::array{1, 2000, 16, 1}, {13, 2000, 3, 1}, {1, 2000, 200, 1}, {13, 40, 16, 2}}) {
       Program p(target);
-      const Array bytes = p.weight(random_tensor(U8, {40, 33}, 1, 255));
-      const ir::Shape shape{40, 66};
+      const Array bytes = p.weight(random_tensor(U8, {columns, 33}, 1, 255));
+      const ir::Shape shape{columns, 66};
       const ir::Index at = axes_of(shape);
       const Array codes = ops::apply(Op::ShiftRight, {reindex(bytes, shape, {at[0], at[1] / 2}),
                                                       ops::positions(p.graph, U8, at[1] % 2 * 4, shape)});
-      const Array palettes = p.weight(random_tensor(F16, {5, entries}));
+      const Array palettes = p.weight(random_tensor(F16, {columns / 8, entries}));
       const ir::Value weights = p.graph.table(palettes.value(), {at[0] / 8}, codes.value());
       p.result(bytes.with(p.graph.contract(p.input(F32, {rows, 66}).value(), weights, F32)));
       EXPECT_TRUE(p.agrees({random_tensor(F32, {rows, 66})}, 1e-5));
-      EXPECT_EQ(p.statistics().steps, 1);
+      EXPECT_EQ(p.statistics().steps, steps);
     }
   }
 }
