@@ -86,6 +86,19 @@ def test_counted_loop_updates_a_view_of_an_argument(run, limit, trips):
     assert run(model, "2xf32=5 5", "i64=7") == {"result0": 2 * trips} | updated
 
 
+@pytest.mark.parametrize(("norm", "variance"), [("batch_norm", 8 + 5 / 6), ("instance_norm", 8 + 1 / 4)])
+def test_norm_in_training_updates_its_running_statistics(run, norm, variance):
+    model = program(
+        "(%x: V<[2,1,2],f32>, %mean: T<[1],f32>, %variance: T<[1],f32>) -> V",
+        f"""%y = aten.{norm} %x, %none, %none, %mean, %variance, %true, %half, %half, %false
+            : V, N, N, T, T, B, F, F, B -> V
+        return %y : V""",
+    )
+    results = run(model, "2x1x2xf32=1 2 3 4", "1xf32=10", "1xf32=16")
+    assert results["arg1"] == [6.25]
+    assert results["arg2"] == pytest.approx([variance])
+
+
 def test_while_loop_grows_a_tensor(run):
     model = program(
         "(%x: V<[1],f32>, %limit: F) -> V",

@@ -1,5 +1,7 @@
 #include "frontend/interpreter/variable.h"
 
+#include "frontend/interpreter/running_statistics.h"
+
 #include <algorithm>
 
 #include "frontend/interpreter/interpreter.h"
@@ -156,10 +158,10 @@ Datum apply_to_variables(const RuleTable::Match& rule, const Call& call) {
   for (const Datum& operand : call.operands()) values.push_back(by_value(operand));
   const Call on_values(call.interpreter(), call.op(), values);
   Datum result = rule.entry->apply(on_values);
+  const std::string_view name = base_name(call.op());
+  update_running_statistics(name, call, on_values);
   const auto* self = call[0].get_if<std::shared_ptr<Variable>>();
   if (!self) return result;
-
-  const std::string_view name = base_name(call.op());
   if (rule.in_place) {
     if (lists(kOtherViews, name.substr(0, name.size() - 1)) ||
         stored_form(result).rank() != stored_form(values[0]).rank()) {
