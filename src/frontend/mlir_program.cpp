@@ -21,14 +21,15 @@ const RuleTable& all_rules() {
   return kRules;
 }
 
-const mlir::Module& native(const mlir::Module& module) {
+SymbolTable native_symbols(const mlir::Module& module) {
   refuse_foreign(module);
-  return module;
+  return SymbolTable(module);
 }
 
 class MlirProgram final : public Program {
  public:
-  explicit MlirProgram(Source source) : module_(mlir::parse(std::move(source))), symbols_(native(module_)) {}
+  explicit MlirProgram(Source source)
+      : module_(mlir::parse(std::move(source))), symbols_(native_symbols(module_)) {}
 
   std::string format() const override { return "Torch-MLIR"; }
 
