@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from .measure import Measurement
-from .workloads import LOSSY_PEERS, WORKLOADS, Workload
+from .workloads import WORKLOADS, Workload
 
 
 def seconds(value: float | None) -> str:
@@ -37,10 +37,10 @@ def comparisons(measurements: list[Measurement]) -> list[tuple[Measurement, Meas
     ]
 
 
-def fastest_lossy(ours: Measurement, measurements: list[Measurement]) -> str:
+def fastest_out_of_tolerance(ours: Measurement, measurements: list[Measurement]) -> str:
     """A lossy setting that is within the tolerance counts as any other peer."""
     case = next(workload.case for workload in WORKLOADS if workload.label == ours.case)
-    lossy = [m for m in measurements if m.case == case and m.runtime in LOSSY_PEERS and m.correct is False]
+    lossy = [m for m in measurements if m.case == case and m.runtime != "tidemill" and m.correct is False]
     best = min(lossy, key=lambda m: m.steady_s or math.inf, default=None)
     return f"{best.runtime} {seconds(best.steady_s)}" if best else ""
 
@@ -58,7 +58,7 @@ def tables(measurements: list[Measurement]) -> str:
             seconds(ours.steady_s),
             f"{peer.runtime} {seconds(peer.steady_s)}",
             f"{ratio:.2f}",
-            fastest_lossy(ours, measurements),
+            fastest_out_of_tolerance(ours, measurements),
         ]
         for ours, peer, ratio in comparisons(measurements)
     ]
