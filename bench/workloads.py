@@ -27,8 +27,16 @@ class Workload:
         return max(self.gigaflops / limits[self.arithmetic], self.gigabytes / limits["bandwidth"])
 
 
-LOSSY_PEERS = ("OpenVINO in bf16", "PyTorch in bf16")
-GRAPH_PEERS = ("ONNX Runtime", "OpenVINO", "PyTorch", "torch.compile", "zentorch", "IREE", *LOSSY_PEERS)
+GRAPH_PEERS = (
+    "ONNX Runtime",
+    "OpenVINO",
+    "PyTorch",
+    "torch.compile",
+    "zentorch",
+    "IREE",
+    "OpenVINO in bf16",
+    "PyTorch in bf16",
+)
 WORKLOADS = [
     Workload("tiny-llama", "f32", 0.004, 0.134, GRAPH_PEERS),
     Workload("codec-37", "f16", 15, 0.39, GRAPH_PEERS),

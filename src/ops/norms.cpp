@@ -54,4 +54,8 @@ Array batch_norm(Array x, Array mean, Array variance, Array gain, Array bias, Op
                          bias);
 }
 
+Array running_average(Array before, Array now, double momentum) {
+  return rounded((1 - momentum) * before + momentum * now, before.dtype());
+}
+
 }  // namespace tidemill::ops

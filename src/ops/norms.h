@@ -20,4 +20,7 @@ Normalized group_norm(Array x, const Expr& groups, Array gain, Array bias, Opera
 /// Normalises each channel by given statistics.
 Array batch_norm(Array x, Array mean, Array variance, Array gain, Array bias, Operand epsilon);
 
+/// The next value of a running statistic, in its own type.
+Array running_average(Array before, Array now, double momentum);
+
 }  // namespace tidemill::ops

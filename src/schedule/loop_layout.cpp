@@ -27,12 +27,12 @@ std::int64_t offset_at(const Term& load, const Expr& axis, std::int64_t position
   });
 }
 
+bool is_division(const Atom& atom) { return atom.kind == Atom::Kind::Div || atom.kind == Atom::Kind::Mod; }
+
 int divisions(const Nest& nest) {
   int count = 0;
-  nest.for_each_expr([&](const Expr& expr) {
-    expr.for_each_atom(
-        [&](const Atom& atom) { count += atom.kind == Atom::Kind::Div || atom.kind == Atom::Kind::Mod; });
-  });
+  nest.for_each_expr(
+      [&](const Expr& expr) { expr.for_each_atom([&](const Atom& atom) { count += is_division(atom); }); });
   return count;
 }
 
@@ -138,10 +138,8 @@ int breaks_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
     for (int lane = 1; lane < 2 * kLanes; ++lane)
       breaks += std::abs(offset_at(term, axis, lane, facts) - offset_at(term, axis, lane - 1, facts)) >
                 kWidestStride;
-    term.expr.for_each_atom([&](const Atom& atom) {
-      breaks +=
-          (atom.kind == Atom::Kind::Div || atom.kind == Atom::Kind::Mod) && atom.a.uses_axis(axis_id(axis));
-    });
+    term.expr.for_each_atom(
+        [&](const Atom& atom) { breaks += is_division(atom) && atom.a.uses_axis(axis_id(axis)); });
   }
   return breaks;
 }

@@ -9,8 +9,6 @@
 namespace tidemill::codegen {
 namespace {
 
-constexpr int kLineWords = 16;
-
 class MicroKernel {
  public:
   MicroKernel(Arithmetic arithmetic, int rows, const Target& target)

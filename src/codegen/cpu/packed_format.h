@@ -17,6 +17,8 @@ enum class Arithmetic : std::uint8_t { F32, BF16, Int16 };
 
 /// A strip of the left operand takes 6 KB, and stays in the first-level cache.
 constexpr int kChunkWords = 256;
+/// A cache line.
+constexpr int kLineWords = 16;
 /// The numbers that share one int16 scale.
 constexpr int kBlock = 128;
 constexpr int kBlockWords = kBlock / 2;

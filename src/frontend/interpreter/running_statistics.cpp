@@ -1,6 +1,7 @@
 #include "frontend/interpreter/running_statistics.h"
 
 #include "frontend/interpreter/variable.h"
+#include "ops/norms.h"
 #include "ops/reductions.h"
 
 namespace tidemill::frontend {
@@ -20,9 +21,8 @@ void update_running_statistics(std::string_view name, const Call& call, const Ca
   const double momentum = values.real(always ? 5 : 6);
   for (const auto& [i, found] : {std::pair(3, mean(x, positions)), {4, variance(x, positions, 1)}}) {
     if (!is_mutable(i)) continue;
-    const Array old = values.tensor(i);
     const Array now = by_instance ? mean(found, {{0}, false}) : found;
-    call.variable(i)->write(rounded((1 - momentum) * old + momentum * now, old.dtype()));
+    call.variable(i)->write(running_average(values.tensor(i), now, momentum));
   }
 }
 

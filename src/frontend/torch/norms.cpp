@@ -85,8 +85,7 @@ List batch_norm(const Call& c, bool has_running, bool training, int momentum_at)
   if (c.op().result_types.size() < 5 || !has_running) return results;
   const double momentum = training ? c.real(momentum_at) : 0;
   for (const auto& [i, now] : {std::pair(3, centre), {4, variance(x, batch, 1)}})
-    results.emplace_back(
-        training ? rounded((1 - momentum) * c.tensor(i) + momentum * now, c.tensor(i).dtype()) : c[i]);
+    results.emplace_back(training ? running_average(c.tensor(i), now, momentum) : c[i]);
   return results;
 }
 

@@ -5,8 +5,8 @@
 namespace tidemill::runtime {
 
 using codegen::kBlockWords;
+using codegen::kLineWords;
 
-constexpr std::int64_t kLineOfFloats = 16;
 constexpr std::int64_t kSkimmedRows = 32;
 
 Arithmetic fastest_arithmetic(schedule::ProductClass product_class, const codegen::Target& target) {
@@ -63,7 +63,7 @@ std::int64_t Engine::right_chunk_stride(std::int64_t depth, std::int64_t count) 
 }
 
 Rows Engine::fetch(const Source& source, Span rows, Span columns, GrowingBlock& memory) const {
-  if (source.fetch.is_plain()) return source.fetch.in_place(source.batch).from(rows.begin, columns.begin);
+  if (source.fetch.is_plain()) return source.in_place(rows, columns);
   // The odd vector keeps the rows in different cache sets.
   const std::int64_t stride = round_up(columns.size(), 2 * target_.lanes) + target_.lanes;
   const Rows fetched{memory.get<float>(rows.size() * stride), stride};
@@ -74,7 +74,7 @@ Rows Engine::fetch(const Source& source, Span rows, Span columns, GrowingBlock& 
 void Engine::fetch_rows(const Source& source, Span rows, const Chunk& chunk, Rows tile,
                         Scratch& scratch) const {
   if (source.summed_rows) {
-    for_pieces(chunk.depth, kLineOfFloats, [&](Span depth) {
+    for_pieces(chunk.depth, kLineWords, [&](Span depth) {
       transpose(fetch(source, depth, rows, scratch.transposed), depth.size(), rows.size(),
                 tile.from(0, depth.begin - chunk.depth.begin));
     });
@@ -109,13 +109,13 @@ Rows Engine::pack_left(const Source& source, Span rows, const Chunk& chunk, floa
 
 Rows Engine::left(const Source& source, Span rows, const Chunk& chunk, float* spare, Scratch& scratch) const {
   if (!reads_left_in_place(source)) return pack_left(source, rows, chunk, spare, scratch);
-  return source.fetch.in_place(source.batch).from(rows.begin, chunk.depth.begin);
+  return source.in_place(rows, chunk.depth);
 }
 
 void Engine::transpose_panel(const Source& source, Span columns, const Chunk& chunk, float* panel,
                              Scratch& scratch) const {
   if (arithmetic_ == Arithmetic::F32) {
-    return for_pieces(columns, kLineOfFloats, [&](Span some) {
+    return for_pieces(columns, kLineWords, [&](Span some) {
       transpose(fetch(source, some, chunk.depth, scratch.rows), some.size(), chunk.depth.size(),
                 {panel + (some.begin - columns.begin), panel_columns()});
     });
@@ -131,7 +131,7 @@ void Engine::copy_panels(const Source& source, Span columns, const Chunk& chunk,
   const int numbers = codegen::numbers_in_word(arithmetic_);
   const std::int64_t panels = ceil_div(columns.size(), panel_columns());
   const std::int64_t width = panels * panel_columns();
-  const std::int64_t piece = is_guarded() ? kBlockWords : kLineOfFloats;
+  const std::int64_t piece = is_guarded() ? kBlockWords : kLineWords;
   const std::int64_t stride = width + target_.lanes;
   const Rows fetched{scratch.fetched.get<float>(piece * numbers * stride), stride};
   for_pieces({0, chunk.words}, piece, [&](Span words) {
@@ -178,7 +178,7 @@ Panels Engine::right(const Source& source, Span columns, const Chunk& chunk, std
                      GrowingBlock& spare, Scratch& scratch) const {
   if (can_read_right_in_place(source, columns.size())) {
     // Rows that lie far apart evict each other from the cache, and few rows leave a copy unpaid for.
-    const Rows matrix = source.fetch.in_place(source.batch).from(chunk.depth.begin, columns.begin);
+    const Rows matrix = source.in_place(chunk.depth, columns);
     constexpr std::int64_t kNear = 128;
     if (chunk.depth.size() <= kSkimmedRows || rows <= kTileRows ||
         (matrix.stride <= kNear && rows <= kNear / 2))

@@ -31,6 +31,11 @@ struct Source {
       fetch({batch, rows.begin, rows.end, columns.begin, columns.end, tile.start, tile.stride});
   }
 
+  /// For a plain matrix only.
+  Rows in_place(Span rows, Span columns) const {
+    return fetch.in_place(batch).from(rows.begin, columns.begin);
+  }
+
   const BoundNest& fetch;
   bool summed_rows;
   std::int64_t batch;
