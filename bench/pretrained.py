@@ -2,7 +2,8 @@
 
     python -m bench.pretrained FOLDER [NAME ...] [--half]
 
-writes FOLDER/NAME/ with model.mlir, weights.safetensors, and inputs and PyTorch's outputs at two sizes.
+writes FOLDER/NAME/, or FOLDER/NAME-f16/, with model.mlir, weights.safetensors, and inputs and PyTorch's
+outputs at two sizes.
 """
 
 import argparse
@@ -81,8 +82,9 @@ class Pretrained(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.recipe = RECIPES[name]
         self.dtype = dtype
-        self.model = getattr(transformers, self.recipe.kind).from_pretrained(self.recipe.repository)
-        self.eval().requires_grad_(False).to(dtype)
+        kind = getattr(transformers, self.recipe.kind)
+        self.model = kind.from_pretrained(self.recipe.repository, dtype=dtype)
+        self.eval().requires_grad_(False)
 
     def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
         outputs = self.model(**dict(zip(self.recipe.inputs, inputs, strict=True)), **self.recipe.options)
@@ -132,11 +134,16 @@ def export(model: Pretrained, folder: Path) -> None:
 
 
 def record(model: Pretrained, folder: Path) -> None:
-    """Writes inputs and PyTorch's outputs at two sizes, neither of which the export has seen."""
+    """Writes inputs and PyTorch's outputs at two sizes, neither of which the export has seen.
+
+    It widens the model to f32 first, so that the outputs carry none of PyTorch's own 16-bit rounding.
+    """
+    model.float()
     for case, batch, length in (("single", 1, model.recipe.length), ("batch", 3, model.recipe.length // 3)):
         inputs = model.example_inputs(batch, length)
         save_numbered(folder / f"{case}.inputs.safetensors", "arg", inputs)
-        save_numbered(folder / f"{case}.expected.safetensors", "result", model(*inputs))
+        outputs = model(*(x.float() if x.is_floating_point() else x for x in inputs))
+        save_numbered(folder / f"{case}.expected.safetensors", "result", outputs)
 
 
 def main() -> None:
@@ -149,8 +156,9 @@ def main() -> None:
         parser.error(f"there is no model {', '.join(sorted(unknown))}")
     for name in arguments.names or RECIPES:
         model = Pretrained(name, torch.float16 if arguments.half else torch.float32)
-        export(model, arguments.folder / name)
-        record(model, arguments.folder / name)
+        folder = arguments.folder / (f"{name}-f16" if arguments.half else name)
+        export(model, folder)
+        record(model, folder)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 """Pretrained models, exported with dynamic sizes, match PyTorch at two other sizes."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, python
 
 MODELS = (
     "all-MiniLM-L6-v2",
@@ -22,12 +20,13 @@ MODELS = (
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("half", [False, True], ids=["f32", "f16"])
 @pytest.mark.parametrize("name", MODELS)
-def test_matches_pytorch(tidemill, tmp_path, name):
+def test_matches_pytorch(tidemill, tmp_path, name, half):
     """TIDEMILL_EXPORTS names a folder in which to keep the exports from run to run."""
-    folder = Path(os.environ.get("TIDEMILL_EXPORTS", tmp_path)) / name
+    folder = Path(os.environ.get("TIDEMILL_EXPORTS", tmp_path)) / (f"{name}-f16" if half else name)
     if not (folder / "batch.expected.safetensors").exists():
-        subprocess.run([sys.executable, "-m", "bench.pretrained", folder.parent, name], cwd=ROOT, check=True)
+        python("-m", "bench.pretrained", folder.parent, name, *["--half"] * half, cwd=ROOT)
     for case in ("single", "batch"):
         inputs, expected = (folder / f"{case}.{part}.safetensors" for part in ("inputs", "expected"))
         weights = folder / "weights.safetensors"
