@@ -270,10 +270,10 @@ void store_lanes(const Value& x, const Value& base, const Operand& offset, const
                 {x, element_address(base, x.type.scalar, offset), function.constant(Scalar::I32, 1), *mask});
 }
 
-void prefetch(const Value& address) {
+void prefetch(const Value& address, int level) {
   Function& function = *address.function;
   const auto flag = [&](int value) { return function.constant(Scalar::I32, value); };
-  function.call(std::nullopt, "llvm.prefetch.p0", {address, flag(0), flag(2), flag(1)});
+  function.call(std::nullopt, "llvm.prefetch.p0", {address, flag(0), flag(4 - level), flag(1)});
 }
 
 }  // namespace tidemill::codegen

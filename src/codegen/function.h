@@ -152,7 +152,7 @@ void store(const Value& x, const Value& base, const Operand& offset);
 /// With a mask, the other lanes' memory is not touched, and they load as zero.
 Value load_lanes(Type type, const Value& base, const Operand& offset, const std::optional<Value>& mask);
 void store_lanes(const Value& x, const Value& base, const Operand& offset, const std::optional<Value>& mask);
-/// Asks for a line in the second-level cache. Any address will do.
-void prefetch(const Value& address);
+/// Asks for a line in the cache of that level. Any address will do.
+void prefetch(const Value& address, int level = 2);
 
 }  // namespace tidemill::codegen

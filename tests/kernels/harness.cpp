@@ -86,9 +86,10 @@ Tensor tensor_of(DType dtype, const Sizes& shape, const std::vector<double>& val
 const std::vector<Target>& targets() {
   constexpr auto kEmulated = Target::PairDot::Emulated;
   const Target& host = Target::host();
-  static const std::vector<Target> all{host,
-                                       {host.cpu, host.features, 16, 4, kEmulated, kEmulated, true, true},
-                                       {host.cpu, host.features, 4, 4}};
+  static const std::vector<Target> all{
+      host,
+      {host.cpu, host.features, 16, 4, kEmulated, kEmulated, true, true, false, true},
+      {host.cpu, host.features, 4, 4}};
   return all;
 }
 

@@ -187,6 +187,32 @@ TEST(Products, ResultsDoNotDependOnThreads) {
   }
 }
 
+TEST(Products, PairingWordsChangesNoBit) {
+  for (Target target : {targets()[0], targets()[1]}) {
+    if (!target.has_spare_adders) continue;
+    std::vector<std::vector<Tensor>> results;
+    for (const bool pairs : {true, false}) {
+      target.has_spare_adders = pairs;
+      Program p(target, Precision::Fast);
+      const Expr k = p.size();
+      const Array x = p.input(F32, {p.size(), k});
+      p.result(contract(x, p.input(F32, {p.size(), k}), F32));
+      results.emplace_back();
+      for (const auto [rows, columns, depth] :
+           {std::array{40, 97, 512}, {35, 32, 130}, {37, 33, 67}, {38, 150, 257}}) {
+        // Cubes have peaks that fill an int16, so some pairs' sums overflow.
+        const std::vector operands{random_tensor(F32, {rows, depth}, 1),
+                                   random_tensor(F32, {columns, depth}, 2)};
+        for (const Tensor& operand : operands) {
+          for (std::int64_t i = 0; i < operand.size(); ++i) operand.set(i, std::pow(operand.get(i), 3));
+        }
+        results.back().push_back(p.run(operands)[0]);
+      }
+    }
+    for (std::size_t i = 0; i < results[0].size(); ++i) EXPECT_TRUE(matches(results[0][i], results[1][i], 0));
+  }
+}
+
 /// Scaled int16 on f32 operands, so that no rounding of the result hides its error.
 class Guard : public ::testing::TestWithParam<int> {
  protected:

@@ -81,6 +81,7 @@ Target detect() {
     target.int16_dot = Target::PairDot::Native;
     target.has_masks = true;
     target.looks_up_bytes = has("+avx512vbmi");
+    target.has_spare_adders = has("+avx512vnni") && target.cpu.starts_with("znver");
     // Intel's bf16 dot product is no faster than its f32 multiply-add.
     if (has("+avx512bf16") && target.cpu.starts_with("znver")) target.bf16_dot = Target::PairDot::Native;
   } else if (has("+avx2")) {

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include "codegen/shuffles.h"
-
+#include "codegen/cpu/paired_sums.h"
 #include "codegen/math.h"
+#include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
 namespace {
@@ -17,15 +17,20 @@ class MicroKernel {
   std::string emit() {
     const Value squared_steps = arithmetic_ == Arithmetic::Int16 ? square_left_steps() : Value{};
     for (int row = 0; is_exact() && row < rows_; ++row) prefetch(row_start(kTileRows + row));
+    std::optional<PairedSums> pairs = pair_words();
     const Value columns = argument(offsetof(MultiplyArguments, columns));
     const int width = target_.tile_columns();
     f_.loop(0, (columns + (width - 1)) / width, 1, [&](const Value& index) {
       const Value left_over = columns - index * width;
       const Tile whole{element_address(panels_, Scalar::F32, index * panel_stride_),
                        element_address(sums_, Scalar::F32, index * width), target_.tile_vectors};
-      f_.when(
-          left_over > width - (is_exact() ? 1 : target_.lanes), [&] { fill(whole); },
-          [&] { fill_part(whole, left_over, target_.tile_vectors - (is_exact() ? 0 : 1)); });
+      if (pairs) {
+        fill_in_pairs(*pairs, whole, left_over);
+      } else {
+        f_.when(
+            left_over > width - (is_exact() ? 1 : target_.lanes), [&] { fill(whole); },
+            [&] { fill_part(whole, left_over, target_.tile_vectors - (is_exact() ? 0 : 1)); });
+      }
       if (arithmetic_ == Arithmetic::Int16) predict_errors(whole.panel, squared_steps, index);
     });
     return f_.finish();
@@ -74,9 +79,7 @@ class MicroKernel {
         prefetch(element_address(sums, Scalar::F32, at));
     });
     const std::vector<Variable> sums = multiply(tile, f_.constant(Scalar::I64, 0), words_);
-    add_to_tile(tile, accumulates_, [&](int i, const std::optional<Value>& before) {
-      return before ? *before + sums[i].get() : sums[i].get();
-    });
+    add_to_tile(tile, sums);
   }
 
   /// The register tile: row by row, Target::tile_vectors in each. Those past the tile's own stay zero.
@@ -96,7 +99,9 @@ class MicroKernel {
       std::vector<Value> right;
       for (int i = 0; i < tile.vectors; ++i) {
         const bool masks = target_.has_masks && i == tile.vectors - 1;
-        right.push_back(load_lanes(words, line, i * target_.lanes, masks ? tile.edge : std::nullopt));
+        const int column = i * target_.lanes;
+        const Value offset = padded_words_ * (column - column % band_) + column % band_;
+        right.push_back(load_lanes(words, line, offset, masks ? tile.edge : std::nullopt));
       }
       for (int row = 0; row < rows_; ++row) {
         const Value left = broadcast(load(Scalar::I32, rows[row], word), target_.lanes);
@@ -140,36 +145,78 @@ class MicroKernel {
     }
   }
 
-  void add_to_tile(const Tile& tile, const Value& accumulates,
-                   const std::function<Value(int, const std::optional<Value>&)>& updated) {
+  /// Writes `vectors` of each row, which may be more than the tile's own.
+  void add_to_tile(const Tile& tile, int vectors, const Value& accumulates,
+                   const std::function<Value(int row, int i, const std::optional<Value>& before)>& updated) {
     const auto write = [&](bool adds) {
       for_rows_of_sums(tile, [&](int row, const Value& sums) {
-        for (int i = 0; i < (is_exact() ? tile.vectors : target_.tile_vectors); ++i) {
+        for (int i = 0; i < vectors; ++i) {
           const int offset = i * target_.lanes;
           const std::optional<Value> edge = i == tile.vectors - 1 ? tile.edge : std::nullopt;
           std::optional<Value> before;
           if (adds) before = load_lanes({Scalar::F32, target_.lanes}, sums, offset, edge);
-          store_lanes(updated(row * target_.tile_vectors + i, before), sums, offset, edge);
+          store_lanes(updated(row, i, before), sums, offset, edge);
         }
       });
     };
     f_.when(accumulates, [&] { write(true); }, [&] { write(false); });
   }
 
+  void add_to_tile(const Tile& tile, const std::vector<Variable>& sums) {
+    const int vectors = static_cast<int>(sums.size()) / rows_;
+    add_to_tile(tile, is_exact() ? tile.vectors : vectors, accumulates_,
+                [&](int row, int i, const std::optional<Value>& before) {
+                  const Value sum = sums[row * vectors + i].get();
+                  return before ? *before + sum : sum;
+                });
+  }
+
   void multiply_blocks(const Tile& tile) {
     f_.loop(0, blocks_, 1, [&](const Value& block) {
       const Value begin = block * kBlockWords;
       const std::vector<Variable> sums = multiply(tile, begin, smaller(begin + kBlockWords, words_));
-      add_to_tile(tile, accumulates_ | (block > 0), [&](int i, const std::optional<Value>& before) {
-        const int vector = i % target_.tile_vectors;
-        if (vector >= tile.vectors) return f_.constant({Scalar::F32, target_.lanes}, 0);
-        const Value right_steps =
-            load({Scalar::F32, target_.lanes}, tile.panel,
-                 (padded_words_ + block) * target_.tile_columns() + vector * target_.lanes);
-        const Value scaled = convert("sitofp", sums[i].get(), Scalar::F32) * right_steps;
-        const Value step = left_step(i / target_.tile_vectors, block);
-        return before ? fma(scaled, step, *before) : scaled * step;
+      add_to_tile(tile, target_.tile_vectors, accumulates_ | (block > 0),
+                  [&](int row, int i, const std::optional<Value>& before) {
+                    if (i >= tile.vectors) return f_.constant({Scalar::F32, target_.lanes}, 0);
+                    return add_scaled(before, sums[row * target_.tile_vectors + i].get(), tile, block, row,
+                                      i);
+                  });
+    });
+  }
+
+  Value add_scaled(const std::optional<Value>& total, const Value& sum, const Tile& tile, const Value& block,
+                   int row, int i) const {
+    const Value right_steps = load({Scalar::F32, target_.lanes}, tile.panel,
+                                   (padded_words_ + block) * target_.tile_columns() + i * target_.lanes);
+    const Value scaled = convert("sitofp", sum, Scalar::F32) * right_steps;
+    return total ? fma(scaled, left_step(row, block), *total) : scaled * left_step(row, block);
+  }
+
+  std::optional<PairedSums> pair_words() {
+    if (arithmetic_ != Arithmetic::Int16 || !target_.has_spare_adders || rows_ < PairedSums::kLeastRows)
+      return std::nullopt;
+    std::vector<Value> rows(rows_);
+    for (int row = 0; row < rows_; ++row) rows[row] = pin(row_start(row));
+    return PairedSums(target_, std::move(rows), words_, padded_words_);
+  }
+
+  /// The narrow tile leaves registers for its totals, which so stay out of memory between blocks.
+  void fill_in_pairs(PairedSums& pairs, const Tile& whole, const Value& columns) {
+    pairs.begin_panel(whole.panel);
+    f_.loop(0, target_.tile_columns(), band_, [&](const Value& column) {
+      const Tile tile{element_address(whole.panel, Scalar::F32, column),
+                      element_address(whole.sums, Scalar::F32, column), kPairedVectors};
+      std::vector<Variable> totals;
+      for (int i = 0; i < rows_ * kPairedVectors; ++i)
+        totals.emplace_back(f_.constant({Scalar::F32, target_.lanes}, 0));
+      f_.loop(0, select(column < columns, blocks_, 0), 1, [&](const Value& block) {
+        const std::vector<Variable> sums = pairs.multiply(block, column, [&] { prefetch_upcoming(1); });
+        for (int i = 0; i < std::ssize(sums); ++i) {
+          totals[i].set(add_scaled(totals[i].get(), sums[i].get(), tile, block, i / kPairedVectors,
+                                   i % kPairedVectors));
+        }
       });
+      add_to_tile(tile, totals);
     });
   }
 
@@ -189,7 +236,7 @@ class MicroKernel {
     const Type type{Scalar::F64, kErrorLanes};
     const Value errors = argument(offsetof(MultiplyArguments, errors), Scalar::Pointer);
     const Value right_squares =
-        element_address(panel, Scalar::F32, (padded_words_ + kChunkBlocks) * target_.tile_columns());
+        element_address(panel, Scalar::F32, (padded_words_ + kSquaresLine) * target_.tile_columns());
     const Variable total(f_.constant(type, 0));
     f_.when(accumulates_, [&] { total.set(load(type, errors, index * kErrorLanes)); });
     f_.loop(0, blocks_, 1, [&](const Value& block) {
@@ -202,6 +249,7 @@ class MicroKernel {
   Arithmetic arithmetic_;
   int rows_;
   const Target& target_;
+  int band_ = band_columns(arithmetic_, target_);
   Function f_;
   Value arguments_ = f_.parameter(Scalar::Pointer);
   Value strip_ = argument(offsetof(MultiplyArguments, strip.start), Scalar::Pointer);
@@ -210,7 +258,7 @@ class MicroKernel {
   Value panels_ = argument(offsetof(MultiplyArguments, panels.start), Scalar::Pointer);
   Value panel_stride_ = argument(offsetof(MultiplyArguments, panels.stride));
   Value word_stride_ = is_exact() ? argument(offsetof(MultiplyArguments, panels.word_stride))
-                                  : f_.constant(Scalar::I64, target_.tile_columns());
+                                  : f_.constant(Scalar::I64, band_);
   Value words_ = argument(offsetof(MultiplyArguments, words));
   Value blocks_ = (words_ + (kBlockWords - 1)) / kBlockWords;
   Value sums_ = argument(offsetof(MultiplyArguments, sums.start), Scalar::Pointer);

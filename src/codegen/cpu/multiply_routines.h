@@ -24,7 +24,7 @@ struct Rows {
 struct Panels {
   const float* start;
   std::int64_t stride;
-  /// From one word of the sum to the next. In 16-bit arithmetic it is always the panel's width.
+  /// From one word of the sum to the next. In 16-bit arithmetic it is always a band's width.
   std::int64_t word_stride;
 
   Panels from(std::int64_t panel) const { return {start + panel * stride, stride, word_stride}; }

@@ -1,6 +1,7 @@
 #include "codegen/cpu/pack_routines.h"
 
 #include "codegen/conversions.h"
+#include "codegen/cpu/paired_sums.h"
 #include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
@@ -132,7 +133,9 @@ std::string emit_pack_columns(Arithmetic arithmetic, const Target& target) {
   const Value source_stride = f.parameter(Scalar::I64);
   const Value words = f.parameter(Scalar::I64);
   const Value packed = f.parameter(Scalar::Pointer);
+  const Value band_stride = f.parameter(Scalar::I64);
   const Value steps = f.parameter(Scalar::Pointer);
+  const int band = band_columns(arithmetic, target);
   const int columns = target.tile_columns();
   const auto numbers = [&](const Value& row) {
     return load({Scalar::F32, columns}, source, row * source_stride);
@@ -151,8 +154,25 @@ std::string emit_pack_columns(Arithmetic arithmetic, const Target& target) {
   f.loop(0, words, 1, [&](const Value& word) {
     if (arithmetic == Arithmetic::F32) return store(numbers(word), packed, word * columns);
     const Value low = narrow(numbers(word * 2)) & 0xFFFF;
-    store(low | (narrow(numbers(word * 2 + 1)) << 16), packed, word * columns);
+    const Value line = low | (narrow(numbers(word * 2 + 1)) << 16);
+    for (int i = 0; i < columns / band; ++i)
+      store(slice(line, i * band, band), packed, band_stride * i + word * band);
   });
+  return f.finish();
+}
+
+std::string emit_finish_panel(const Target& target) {
+  Function f;
+  const Value panel = f.parameter(Scalar::Pointer);
+  const Value words = f.parameter(Scalar::I64);
+  const int columns = target.tile_columns();
+  const Value squares = element_address(panel, Scalar::F32, (words + kSquaresLine) * columns);
+  f.loop(0, (words + (kBlockWords - 1)) / kBlockWords, 1, [&](const Value& block) {
+    const Value steps =
+        convert("fpext", load({Scalar::F32, columns}, panel, (words + block) * columns), Scalar::F64);
+    store(fold(steps * steps, 1, add), squares, block);
+  });
+  if (target.has_spare_adders) prepare_for_pairs(target, panel, words);
   return f.finish();
 }
 

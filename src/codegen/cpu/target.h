@@ -29,6 +29,8 @@ struct Target {
   bool has_masks = false;
   /// Whether one instruction looks up each of 64 bytes in a table of 128.
   bool looks_up_bytes = false;
+  /// Whether it adds vectors of 16 words on other units while it multiplies them. See PairedSums.
+  bool has_spare_adders = false;
 
   int tile_columns() const { return lanes * tile_vectors; }
 };

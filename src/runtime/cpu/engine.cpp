@@ -1,7 +1,5 @@
 #include "runtime/cpu/engine.h"
 
-#include <cstring>
-
 namespace tidemill::runtime {
 
 using codegen::kBlockWords;
@@ -32,7 +30,9 @@ Engine::Engine(Arithmetic arithmetic, const ir::Expr& rows, CodeLibrary& library
   }
   if (arithmetic != Arithmetic::F32)
     pack_rows_ = library.routine<codegen::PackRows>(codegen::emit_pack_rows, arithmetic);
-  if (is_guarded()) judge_ = library.routine<codegen::Judge>(codegen::emit_judge);
+  if (!is_guarded()) return;
+  finish_panel_ = library.routine<codegen::FinishPanel>(codegen::emit_finish_panel);
+  judge_ = library.routine<codegen::Judge>(codegen::emit_judge);
 }
 
 Engine Engine::skimming() const {
@@ -123,7 +123,12 @@ void Engine::transpose_panel(const Source& source, Span columns, const Chunk& ch
   const Rows rows = pack_left(source, columns, chunk,
                               scratch.rows.get<float>(panel_columns() * row_stride(chunk)), scratch);
   std::fill(rows.from(columns.size()).start, rows.from(panel_columns()).start, 0.0F);
-  transpose(rows, panel_columns(), panel_stride(chunk) / panel_columns(), {panel, panel_columns()});
+  for (std::int64_t first = 0; first < panel_columns(); first += band_columns())
+    transpose(rows.from(first), band_columns(), chunk.words, {panel + first * chunk.words, band_columns()});
+  if (is_guarded()) {
+    transpose(rows.from(0, chunk.words), panel_columns(), target_.lanes,
+              {panel + chunk.words * panel_columns(), panel_columns()});
+  }
 }
 
 void Engine::copy_panels(const Source& source, Span columns, const Chunk& chunk, float* packed,
@@ -144,19 +149,10 @@ void Engine::copy_panels(const Source& source, Span columns, const Chunk& chunk,
     for (std::int64_t i = 0; i < panels; ++i) {
       float* panel = packed + i * panel_stride(chunk);
       pack_columns_(fetched.start + i * panel_columns(), stride, words.size(),
-                    panel + words.begin * panel_columns(),
+                    panel + words.begin * band_columns(), chunk.words * band_columns(),
                     panel + (chunk.words + words.begin / kBlockWords) * panel_columns());
     }
   });
-}
-
-void Engine::sum_squared_steps(const Chunk& chunk, float* panel) const {
-  std::array<double, codegen::kChunkBlocks> sums{};
-  for (std::int64_t block = 0; block < ceil_div(chunk.words, kBlockWords); ++block) {
-    for (const double step : std::span(panel + (chunk.words + block) * panel_columns(), panel_columns()))
-      sums[block] += step * step;
-  }
-  std::memcpy(panel + (chunk.words + codegen::kChunkBlocks) * panel_columns(), sums.data(), sizeof(sums));
 }
 
 void Engine::pack_right(const Source& source, Span columns, const Chunk& chunk, float* packed,
@@ -164,7 +160,7 @@ void Engine::pack_right(const Source& source, Span columns, const Chunk& chunk, 
   if (source.summed_rows) copy_panels(source, columns, chunk, packed, scratch);
   for_pieces(columns, panel_columns(), [&](Span some) {
     if (!source.summed_rows) transpose_panel(source, some, chunk, packed, scratch);
-    if (is_guarded()) sum_squared_steps(chunk, packed);
+    if (is_guarded()) finish_panel_(packed, chunk.words);
     packed += panel_stride(chunk);
   });
 }

@@ -94,6 +94,7 @@ class Engine {
              std::uint8_t* failed) const;
 
  private:
+  std::int64_t band_columns() const { return codegen::band_columns(arithmetic_, target_); }
   std::int64_t padded_depth(const Chunk& chunk) const {
     return chunk.words * codegen::numbers_in_word(arithmetic_);
   }
@@ -107,7 +108,6 @@ class Engine {
                        Scratch& scratch) const;
   void copy_panels(const Source& source, Span columns, const Chunk& chunk, float* packed,
                    Scratch& scratch) const;
-  void sum_squared_steps(const Chunk& chunk, float* panel) const;
 
   Arithmetic arithmetic_;
   const codegen::Target& target_;
@@ -115,6 +115,7 @@ class Engine {
   std::array<Code<codegen::Multiply>, kTileRows> multiply_;
   Code<codegen::PackRows> pack_rows_;
   Code<codegen::PackColumns> pack_columns_;
+  Code<codegen::FinishPanel> finish_panel_;
   Code<codegen::Transpose> transpose_;
   Code<codegen::Judge> judge_;
 };
