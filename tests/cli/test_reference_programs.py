@@ -8,8 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_dtypes
+import numpy as np
 import pytest
 from harness import SHARED, needs_shared
+from safetensors.numpy import load_file, save_file
 
 pytestmark = needs_shared
 
@@ -51,6 +54,30 @@ def test_matches_pytorch(tidemill, scratch, case):
     arguments = shlex.split(oracle("prepare", case, os.environ.get("TIDEMILL_CASES", scratch)))
     tidemill("run", *arguments, "--outputs", "out.safetensors")
     oracle("check", case, "out.safetensors")
+
+
+@pytest.mark.heavy
+def test_flux_runs_from_its_download_with_no_copy(tidemill, scratch):
+    """The download is bf16 and lacks a prefix. It must do just what its values do in f16."""
+    *arguments, stored = shlex.split(oracle("prepare", "flux-short", scratch))
+    weights = {key: x.astype(ml_dtypes.bfloat16) for key, x in load_file(stored).items()}
+    save_file({key.removeprefix("sampler."): x for key, x in weights.items()}, "download.safetensors")
+    save_file({key: x.astype(np.float16) for key, x in weights.items()}, stored)
+    converted, downloaded = (
+        tidemill("bench", *arguments, file, f"--outputs={name}.safetensors", "--repeat=1", "--json")
+        for name, file in (("f16", stored), ("bf16", "download.safetensors"))
+    )
+    assert "without the prefix `sampler.`" in downloaded.stderr
+    assert "converting bf16 to f16" in downloaded.stderr
+    assert Path("bf16.safetensors").read_bytes() == Path("f16.safetensors").read_bytes()
+    # The recorded answer is for the weights before their rounding, so PyTorch runs again.
+    wanted = load_file(oracle("run", "flux-short", scratch).strip())["result0"].astype(np.float64)
+    error = np.linalg.norm(load_file("bf16.safetensors")["result0"] - wanted) / np.linalg.norm(wanted)
+    facts = json.loads(np.load(SHARED / "oracle/expected/flux-short.npz")["facts"].item())
+    print(f"error {error:.1e}", converted.stdout, downloaded.stdout)
+    assert error < facts["result0"]["tolerance"]
+    peaks = [json.loads(done.stdout)["peak_private_mb"] for done in (converted, downloaded)]
+    assert peaks[1] - peaks[0] < max(x.nbytes for x in weights.values()) / 2e6
 
 
 @pytest.mark.parametrize(
