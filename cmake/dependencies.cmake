@@ -9,7 +9,7 @@ pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 
 llvm_config(llvm_headers --includedir)
-llvm_config(llvm_libraries --libfiles orcjit asmparser passes native)
+llvm_config(llvm_libraries --libfiles orcjit asmparser passes native nvptx bitreader linker)
 
 add_library(tidemill_llvm INTERFACE)
 target_include_directories(tidemill_llvm SYSTEM INTERFACE ${llvm_headers})

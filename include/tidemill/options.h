@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 namespace tidemill {
 
@@ -14,6 +15,8 @@ struct CompileOptions {
   int threads = 0;
   /// Whether machine code is read from and written to the per-user kernel cache.
   bool cache = true;
+  /// The number of the CUDA device that runs the function: see docs/cuda.md. Without one, the processor does.
+  std::optional<int> gpu;
 };
 
 /// Told the finished share of a call's work, from 0 to 1, on the calling thread.

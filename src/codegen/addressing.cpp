@@ -90,6 +90,13 @@ Addressing::Parts Addressing::split(const Expr& expr) const {
   return parts;
 }
 
+int Addressing::aligned(const Expr& offset, int lanes) const {
+  if (!buffers_.function->on_gpu()) return 1;
+  std::int64_t bits = lanes | offset.constant();
+  for (const ir::Monomial& monomial : offset.terms()) bits |= monomial.coefficient;
+  return static_cast<int>(bits & -bits);
+}
+
 std::int64_t Addressing::Parts::stride() const {
   const std::int64_t first = steps.size() > 1 ? steps[1] : 1;
   const auto is_uneven = [&](std::int64_t a, std::int64_t b) { return b != a + first; };
@@ -189,21 +196,21 @@ Value Addressing::read_some_lanes(const Value& base, Scalar element, const Expr&
 
 Value Addressing::read(int slot, Scalar element, const Expr& offset, bool invariant) {
   const Value base = buffer(slot);
-  const auto load_at = [&](const Value& at, int lanes) {
-    return codegen::load({element, lanes}, base, at, invariant);
+  const auto load_at = [&](const Value& at, int lanes, int multiple = 1) {
+    return codegen::load({element, lanes}, base, at, invariant, multiple);
   };
   if (!mask_ && !offset.uses_axis(kLaneAxis)) return load_at(emit(offset), 1);
   if (mask_ || partial_) return read_some_lanes(base, element, offset, invariant);
 
   const Parts parts = split(offset);
   const Value shared = emit(parts.shared);
-  if (parts.contiguous()) return load_at(shared, lanes_);
+  if (parts.contiguous()) return load_at(shared, lanes_, aligned(parts.shared, lanes_));
   const auto [low, high] = std::ranges::minmax(parts.steps);
   if (parts.scattered == 0 && high > low && high - low < std::int64_t{kWidestStride} * lanes_) {
     // Two overlapping loads cover the span without reading past it.
     const auto width = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(high - low + 1)));
     const std::int64_t second = high + 1 - width;
-    const Value front = load_at(shared + low, width);
+    const Value front = load_at(shared + low, width, aligned(parts.shared + low, width));
     return shuffle(front, load_at(shared + second, width), lanes_, [&, low = low](int i) {
       const std::int64_t step = parts.steps[i];
       return static_cast<int>(step - low < width ? step - low : width + step - second);
@@ -220,6 +227,8 @@ void Addressing::store(int slot, const Value& x, const Expr& offset) {
   const Value base = buffer(slot);
   const Parts parts = split(in_lanes(offset));
   const Value shared = emit(parts.shared);
+  if (parts.contiguous() && !partial_)
+    return codegen::store(broadcast(x, lanes_), base, shared, aligned(parts.shared, lanes_));
   if (parts.contiguous()) return store_lanes(broadcast(x, lanes_), base, shared, live());
   for (int i = 0; i < (partial_ ? partial_->most : lanes_); ++i) {
     const auto put = [&] {

@@ -82,6 +82,8 @@ class Addressing {
   Value wanted_lanes() const;
   ir::Expr in_lanes(const ir::Expr& expr) const;
   Parts split(const ir::Expr& expr) const;
+  /// The largest power of two, up to `lanes`, that is known to divide an offset. Only a GPU cares.
+  int aligned(const ir::Expr& offset, int lanes) const;
   Value emit(const ir::Expr& expr);
   Value emit(const ir::Atom& atom);
   Value read(int slot, Scalar element, const ir::Expr& offset, bool invariant);

@@ -22,6 +22,8 @@ Value extremum(bool largest, const Value& a, const Value& b, DType dtype) {
 
 /// The processor traps on x / 0 and on the least integer / -1, so neither reaches it.
 Value divide(bool remainder, const Value& a, const Value& b, DType dtype) {
+  // For a GPU, LLVM has no exact remainder, and no power at all.
+  if (is_float(dtype) && remainder && a.function->on_gpu()) return library_call("fmod", {a, b});
   if (is_float(dtype)) return binary("", remainder ? "frem" : "fdiv", a, b);
   const bool is_signed = is_signed_integer(dtype);
   const Value by_zero = equal(b, 0);
@@ -73,7 +75,7 @@ Value apply(Op op, std::span<const Value> operands, DType from, DType to) {
     case Op::Mul: return a * b;
     case Op::Div: return divide(false, a, b, from);
     case Op::Rem: return divide(true, a, b, from);
-    case Op::Pow: return intrinsic("pow", {a, b});
+    case Op::Pow: return a.function->on_gpu() ? library_call("pow", {a, b}) : intrinsic("pow", {a, b});
     case Op::Min: return extremum(false, a, b, from);
     case Op::Max: return extremum(true, a, b, from);
     case Op::And: return a & b;

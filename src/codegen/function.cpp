@@ -61,6 +61,11 @@ std::vector<Value> unify(const std::vector<Operand>& operands, int lanes = 1) {
   return values;
 }
 
+int alignment(const Value& base, Type type, int elements) {
+  constexpr int kWidestAccess = 16;
+  return base.function->on_gpu() ? std::clamp(type.bits() / 8 * elements, 1, kWidestAccess) : 1;
+}
+
 }  // namespace
 
 int Type::bits() const { return info(scalar).bits; }
@@ -244,15 +249,17 @@ Value element_address(const Value& base, Scalar element, const Operand& offset) 
                                           coerce(function, offset, Scalar::I64).typed()));
 }
 
-Value load(Type type, const Value& base, const Operand& offset, bool invariant) {
+Value load(Type type, const Value& base, const Operand& offset, bool invariant, int aligned) {
   const Value address = element_address(base, type.scalar, offset);
-  return base.function->instruction(type, fmt::format("load {}, {}, align 1{}", type.str(), address.typed(),
-                                                      invariant ? ", !invariant.load !{}" : ""));
+  return base.function->instruction(
+      type, fmt::format("load {}, {}, align {}{}", type.str(), address.typed(),
+                        alignment(base, type, aligned), invariant ? ", !invariant.load !{}" : ""));
 }
 
-void store(const Value& x, const Value& base, const Operand& offset) {
-  base.function->statement(
-      fmt::format("store {}, {}, align 1", x.typed(), element_address(base, x.type.scalar, offset).typed()));
+void store(const Value& x, const Value& base, const Operand& offset, int aligned) {
+  base.function->statement(fmt::format("store {}, {}, align {}", x.typed(),
+                                       element_address(base, x.type.scalar, offset).typed(),
+                                       alignment(base, x.type, aligned)));
 }
 
 Value load_lanes(Type type, const Value& base, const Operand& offset, const std::optional<Value>& mask) {

@@ -69,6 +69,10 @@ class Function {
  public:
   using Body = std::function<void()>;
 
+  /// A GPU faults on a misaligned access, and is slow unless each says how well it is aligned.
+  explicit Function(bool on_gpu = false) : on_gpu_(on_gpu) {}
+  bool on_gpu() const { return on_gpu_; }
+
   Value parameter(Scalar scalar);
   Value constant(Type type, const Operand& number);
   Value constants(Scalar scalar, std::span<const std::int64_t> lanes);
@@ -93,6 +97,7 @@ class Function {
   std::string fresh(char prefix);
   void start_block(const std::string& label);
 
+  bool on_gpu_;
   std::vector<std::string> parameters_;
   std::set<std::string> declarations_;
   std::string locals_;
@@ -142,13 +147,14 @@ inline Value larger(const Operand& a, const Operand& b) { return select(a > b, a
 inline Value smaller(const Operand& a, const Operand& b) { return select(a < b, a, b); }
 
 Value element_address(const Value& base, Scalar element, const Operand& offset);
-/// Nothing needs alignment. `invariant` promises that no one writes the place while the function runs.
-Value load(Type type, const Value& base, const Operand& offset, bool invariant = false);
+/// `invariant` promises that no one writes the place while the function runs. On a GPU, the address must be
+/// a multiple of the size of `aligned` elements. A processor needs no alignment.
+Value load(Type type, const Value& base, const Operand& offset, bool invariant = false, int aligned = 1);
 /// A member of the structure at `base`.
 inline Value field(const Value& base, std::size_t byte_offset, Scalar type) {
   return load(type, element_address(base, Scalar::I8, byte_offset), 0);
 }
-void store(const Value& x, const Value& base, const Operand& offset);
+void store(const Value& x, const Value& base, const Operand& offset, int aligned = 1);
 /// With a mask, the other lanes' memory is not touched, and they load as zero.
 Value load_lanes(Type type, const Value& base, const Operand& offset, const std::optional<Value>& mask);
 void store_lanes(const Value& x, const Value& base, const Operand& offset, const std::optional<Value>& mask);

@@ -1,5 +1,6 @@
 #include "codegen/term_emitter.h"
 
+#include <array>
 #include <bit>
 
 #include "codegen/conversions.h"
@@ -21,11 +22,23 @@ TermEmitter::TermEmitter(Function& function, const schedule::Nest& nest, Address
       values_(nest.terms.size()) {}
 
 Value TermEmitter::emit(int term) {
-  if (!values_[term]) {
-    values_[term] = compute_or_reuse(term);
-    emitted_.push_back(term);
-  }
+  if (!values_[term]) define(term, compute_or_reuse(term));
   return values_[term].value_or(Value{});
+}
+
+void TermEmitter::define(int term, const Value& value) {
+  values_[term] = value;
+  emitted_.push_back(term);
+}
+
+void TermEmitter::store(Value x) {
+  const schedule::Nest::Store& place = *nest_.store;
+  if (place.combine != ir::kOverwrite) {
+    const Value before = addressing_.load(place.slot, memory_scalar(place.dtype), place.offset, false);
+    const DType held = nest_.terms[nest_.root].dtype;
+    x = apply(place.combine, std::array{decode(before, place.dtype), x}, held, held);
+  }
+  addressing_.store(place.slot, encode(x, place.dtype), place.offset);
 }
 
 void TermEmitter::prefetch_rows(int distance) {
@@ -146,7 +159,7 @@ Value TermEmitter::entry(const Term& term) {
   const Value first = addressing_.value(term.expr);
   const Value base = addressing_.buffer(term.slot);
   const int lanes = code.type.lanes;
-  const bool fits_a_vector = term.bits > 1 && term.bits <= std::max(lanes, 16);
+  const bool fits_a_vector = term.bits > 1 && term.bits <= std::max(lanes, 16) && !function_.on_gpu();
   if (lanes > 1 && fits_a_vector && first.type.lanes == 1 && !addressing_.is_masked())
     return permute(decode(load({element, static_cast<int>(term.bits)}, base, first, true), term.stored),
                    code);
@@ -192,7 +205,7 @@ Value TermEmitter::reduce(const Term& term, std::size_t level) {
 
   const Expr& axis = term.axes[level];
   const int outer_lanes = addressing_.lanes();
-  const bool takes_lanes = outer_lanes == 1 && level + 1 == term.axes.size();
+  const bool takes_lanes = native_lanes_ > 1 && outer_lanes == 1 && level + 1 == term.axes.size();
   // Four vectors at a time hide the latency of the additions.
   const std::vector<int> widths =
       takes_lanes ? std::vector{4 * native_lanes_, native_lanes_, 1} : std::vector{1};

@@ -15,6 +15,10 @@ class TermEmitter {
 
   /// A scalar if it is the same in every lane.
   Value emit(int term);
+  /// Takes the caller's value for a term.
+  void define(int term, const Value& value);
+  /// Writes the root's value where the nest's store says.
+  void store(Value x);
   /// Emits now whatever `term` always needs and does not depend on the axes, a bit for each.
   void hoist(int term, std::uint64_t axes);
   /// Forgets afterwards what `body` emitted.

@@ -72,35 +72,45 @@ Value product(Graph& graph, Value a, Value b, DType dtype) {
   return graph.reduce(Op::Add, terms, 1, dtype);
 }
 
-Value attention(Graph& graph, const ir::Node& node) {
+/// `wide` is the type of the scores: f32 or f64.
+Value attention(Graph& graph, const ir::Node& node, DType wide) {
   const auto apply = [&](Op op, std::vector<Value> operands) {
-    return graph.elementwise(op, std::move(operands), DType::F64);
+    return graph.elementwise(op, std::move(operands), wide);
+  };
+  const auto multiply = [&](Value a, Value b, DType dtype) {
+    return wide == DType::F64 ? product(graph, a, b, dtype) : graph.contract(a, b, dtype);
   };
   const auto along_rows = [&](Value x, const ir::Expr& size) { return spread(graph, x, x->rank(), size); };
   const std::vector<Value>& operands = node.operands;
-  Value scores = product(graph, operands[0], operands[1], DType::F64);
+  Value scores = multiply(operands[0], operands[1], wide);
   const ir::Expr keys = scores->shape.back();
   scores = apply(Op::Mul, {scores, graph.reindex(operands[3], scores->shape, {})});
   if (operands.size() > 4) scores = apply(Op::Add, {scores, operands[4]});
-  const Value peak = graph.reduce(Op::Max, scores, 1, DType::F64);
+  const Value peak = graph.reduce(Op::Max, scores, 1, wide);
   const Value powers = apply(Op::Exp, {apply(Op::Sub, {scores, along_rows(peak, keys)})});
-  const Value weights =
-      apply(Op::Div, {powers, along_rows(graph.reduce(Op::Add, powers, 1, DType::F64), keys)});
-  const Value lowest = graph.splat(DType::F64, -std::numeric_limits<double>::infinity(), peak->shape);
+  const Value weights = apply(Op::Div, {powers, along_rows(graph.reduce(Op::Add, powers, 1, wide), keys)});
+  const Value lowest = graph.splat(wide, -std::numeric_limits<double>::infinity(), peak->shape);
   const Value masked = graph.elementwise(Op::Equal, {peak, lowest}, DType::Bool);
-  const Value kept = apply(
-      Op::Select, {along_rows(masked, keys), graph.splat(DType::F64, node.number, scores->shape), weights});
-  return product(graph, kept, graph.transposed(operands[2]), node.dtype);
+  const Value kept =
+      apply(Op::Select, {along_rows(masked, keys), graph.splat(wide, node.number, scores->shape), weights});
+  return multiply(kept, graph.transposed(operands[2]), node.dtype);
 }
 
 }  // namespace
+
+Graph expand_attention(const Graph& graph, bool (*has_kernel)(const ir::Node&)) {
+  return ir::rebuild(graph, [&](Graph& rebuilt, const ir::Node&, ir::Node node) {
+    if (node.kind == ir::Kind::Attention && !has_kernel(node)) return attention(rebuilt, node, DType::F32);
+    return rebuilt.intern(std::move(node));
+  });
+}
 
 Graph expand_products(const Graph& graph) {
   return ir::rebuild(graph, [](Graph& rebuilt, const ir::Node&, ir::Node node) {
     const bool in_f64 = node.dtype == DType::F64 || std::ranges::any_of(node.operands, is_f64);
     if (node.kind == ir::Kind::Contract && (in_f64 || is_thin(node)))
       return product(rebuilt, node.operands[0], node.operands[1], node.dtype);
-    if (in_f64 && node.kind == ir::Kind::Attention) return attention(rebuilt, node);
+    if (in_f64 && node.kind == ir::Kind::Attention) return attention(rebuilt, node, DType::F64);
     return rebuilt.intern(std::move(node));
   });
 }

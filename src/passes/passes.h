@@ -17,6 +17,9 @@ ir::Graph widen_halves(const ir::Graph& graph);
 /// attention in f64.
 ir::Graph expand_products(const ir::Graph& graph);
 
+/// Writes as two products and a softmax the attention that a device has no kernel for.
+ir::Graph expand_attention(const ir::Graph& graph, bool (*has_kernel)(const ir::Node&));
+
 /// Cuts a long reduction or product with few results into parts that can fill the cores, and sums those. The
 /// parts are fixed, so results do not depend on the thread count.
 ir::Graph split_sums(const ir::Graph& graph);

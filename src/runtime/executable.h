@@ -4,15 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "codegen/cpu/target.h"
-#include "ir/graph.h"
-#include "schedule/schedule.h"
-#include "tidemill/options.h"
+#include "runtime/backend.h"
 
 namespace tidemill::runtime {
-
-/// Told of each step as it ends, with the values that the symbols then have.
-using StepObserver = std::function<void(std::size_t step, std::span<const std::int64_t> symbols)>;
 
 /// One function as machine code.
 class Executable {
@@ -20,21 +14,29 @@ class Executable {
   /// Optimises, schedules and compiles. It needs no weights yet.
   Executable(const ir::Graph& graph, const CompileOptions& options,
              const codegen::Target& target = codegen::Target::host());
-  Executable(const Executable&) = delete;
-  Executable& operator=(const Executable&) = delete;
-  ~Executable();
 
   /// `weights` follows Graph::weights, with the declared types and shapes. Those that no live node reads
   /// may be empty tensors.
-  void set_weights(std::vector<Tensor> weights);
+  void set_weights(std::vector<Tensor> weights) { backend_->set_weights(std::move(weights)); }
 
   /// Returns the results, and updates overwritten inputs in place. Concurrent calls take turns.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress = {},
-                          const StepObserver& observe = {});
+                          const StepObserver& observe = {}) {
+    return backend_->run(inputs, progress, observe);
+  }
+  /// The same, with results whose addresses are the GPU's. It may return before they are computed.
+  std::vector<Tensor> run_on_gpu(std::span<const Tensor> inputs, const GpuCall& call) {
+    return backend_->run_on_gpu(inputs, call);
+  }
 
   /// After the passes.
-  const ir::Graph& graph() const;
-  const schedule::Schedule& schedule() const;
+  const ir::Graph& graph() const { return backend_->graph(); }
+  const schedule::Schedule& schedule() const { return backend_->schedule(); }
+  /// The LLVM IR of each function that a step uses.
+  std::vector<std::string> sources(std::size_t step) const { return backend_->sources(step); }
+  std::string assembly(const std::string& source, const std::string& name) const {
+    return backend_->assembly(source, name);
+  }
 
   struct Statistics {
     int steps;    ///< Kernel launches in a call.
@@ -45,8 +47,7 @@ class Executable {
   Statistics statistics(std::span<const std::int64_t> symbols) const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Backend> backend_;
 };
 
 }  // namespace tidemill::runtime

@@ -8,15 +8,6 @@ namespace {
 using ir::Kind;
 using ir::Value;
 
-DType type_before_widening(Value x) {
-  while (x->kind == Kind::Reindex || is_widening(x)) {
-    // Padding may bring in a value that the narrower type lacks.
-    if (x->padded && x->number != ir::Number(0.0)) break;
-    x = x->operands[0];
-  }
-  return x->dtype;
-}
-
 /// Whether every use of each node reaches a narrow float through elementwise ops and views alone.
 std::vector<bool> narrowed_nodes(const GraphFacts& facts) {
   std::vector<bool> narrowed(facts.users.size());
@@ -32,6 +23,15 @@ std::vector<bool> narrowed_nodes(const GraphFacts& facts) {
 }
 
 }  // namespace
+
+DType type_before_widening(Value x) {
+  while (x->kind == Kind::Reindex || is_widening(x)) {
+    // Padding may bring in a value that the narrower type lacks.
+    if (x->padded && x->number != ir::Number(0.0)) break;
+    x = x->operands[0];
+  }
+  return x->dtype;
+}
 
 std::vector<ProductClass> classify_products(const GraphFacts& facts, Precision precision) {
   const std::vector<bool> narrowed = narrowed_nodes(facts);

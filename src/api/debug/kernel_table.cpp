@@ -7,7 +7,6 @@
 
 #include "api/signature.h"
 #include "ir/bind.h"
-#include "runtime/cpu/runner.h"
 #include "support/error.h"
 
 namespace tidemill::debug {
@@ -33,7 +32,10 @@ std::uint64_t hash_of(const Step& step) {
 }  // namespace
 
 KernelTable::KernelTable(const runtime::Executable& executable)
-    : graph_(executable.graph()), schedule_(executable.schedule()), stored_(graph_.nodes().size()) {
+    : executable_(executable),
+      graph_(executable.graph()),
+      schedule_(executable.schedule()),
+      stored_(graph_.nodes().size()) {
   for (const Step& step : schedule_.steps) stored_[step.node->id] = true;
   const std::vector<std::int64_t> symbols = typical_symbols(graph_);
   std::map<std::uint64_t, int> numbers;
@@ -101,17 +103,13 @@ Launch KernelTable::measure(std::size_t position, std::span<const std::int64_t> 
 std::string KernelTable::listing(int kernel, Listing form) const {
   if (kernel < 0 || kernel >= std::ssize(kernels_))
     fail("there is no kernel {}: the function has {}, from 0", kernel, kernels_.size());
-  const Step& step = schedule_.steps[std::ranges::find(kernel_of_, kernel) - kernel_of_.begin()];
-  runtime::CodeLibrary library(codegen::Target::host());
-  const auto runner =
-      std::visit([&](const auto& work) { return runtime::make_runner(work, library); }, step.work);
-  const std::vector<std::string> sources = library.sources();
+  const std::vector<std::string> sources =
+      executable_.sources(std::ranges::find(kernel_of_, kernel) - kernel_of_.begin());
   if (sources.empty()) fail("kernel {} is a routine of the runtime, and is not generated", kernel);
-  codegen::Compiler compiler(library.target());
   std::string text;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const std::string name = fmt::format("kernel{}_part{}", kernel, i);
-    text += form == Listing::Assembly ? compiler.assembly(sources[i], name)
+    text += form == Listing::Assembly ? executable_.assembly(sources[i], name)
                                       : fmt::format("; {}\n{}\n", name, sources[i]);
   }
   return text;

@@ -21,6 +21,7 @@ class KernelTable {
  private:
   Launch measure(std::size_t step, std::span<const std::int64_t> symbols) const;
 
+  const runtime::Executable& executable_;
   const ir::Graph& graph_;
   const schedule::Schedule& schedule_;
   /// By node.

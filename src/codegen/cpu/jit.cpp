@@ -1,27 +1,17 @@
-// The one file that includes LLVM's headers.
-
 #include "codegen/cpu/jit.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/AsmParser/Parser.h>
-#include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/IR/LegacyPassManager.h>
-#include <llvm/IR/Module.h>
 #include <llvm/MC/MCSubtargetInfo.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/BLAKE3.h>
-#include <llvm/Support/SourceMgr.h>
-#include <llvm/Support/TargetSelect.h>
-#include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
 #include <cstdlib>
-#include <mutex>
 
 #include "codegen/function.h"
+#include "codegen/llvm_module.h"
 #include "support/error.h"
 
 namespace tidemill::codegen {
@@ -31,22 +21,8 @@ namespace {
 constexpr const char* kPasses =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse)";
 
-void check(llvm::Error error) {
-  if (error) throw std::runtime_error("LLVM: " + llvm::toString(std::move(error)));
-}
-
-template <class T>
-T checked(llvm::Expected<T> result) {
-  check(result.takeError());
-  return std::move(*result);
-}
-
 llvm::orc::JITTargetMachineBuilder machine_builder(const Target& target) {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-  });
+  register_targets();
   llvm::orc::JITTargetMachineBuilder builder{llvm::Triple(llvm::sys::getProcessTriple())};
   builder.setCPU(target.cpu).setFeatures(target.features);
   builder.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
@@ -118,31 +94,13 @@ Compiler::~Compiler() = default;
 
 std::unique_ptr<llvm::Module> Compiler::State::optimize(const std::string& ir,
                                                         const std::string& entry_name) {
-  llvm::SMDiagnostic problem;
-  std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(ir, problem, context);
-  if (!module) {
-    throw std::logic_error(fmt::format("internal error: {} in `{}`", problem.getMessage().str(),
-                                       problem.getLineContents().str()));
-  }
-  module->setDataLayout(machine->createDataLayout());
+  std::unique_ptr<llvm::Module> module = parse_module(ir, context, *machine);
   llvm::Function* entry = module->getFunction(Function::kEntry);
   entry->setName(entry_name);
   entry->addFnAttr("prefer-vector-width", "512");
   entry->addFnAttr("min-legal-vector-width", "512");
 
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager call_graph;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(machine.get());
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(call_graph);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, call_graph, modules);
-  llvm::ModulePassManager passes;
-  check(builder.parsePassPipeline(passes, kPasses));
-  passes.run(*module, modules);
+  run_passes(*module, *machine, kPasses);
   return module;
 }
 
@@ -153,17 +111,7 @@ std::string Compiler::compile(const std::string& ir, const std::string& entry_na
 }
 
 std::string Compiler::assembly(const std::string& ir, const std::string& entry_name) {
-  const std::unique_ptr<llvm::Module> module = state_->optimize(ir, entry_name);
-  llvm::SmallString<0> text;
-  {
-    llvm::raw_svector_ostream stream(text);
-    llvm::legacy::PassManager passes;
-    ensure(
-        !state_->machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile),
-        "LLVM can print assembly");
-    passes.run(*module);
-  }
-  return std::string(text);
+  return print_assembly(*state_->optimize(ir, entry_name), *state_->machine);
 }
 
 struct Linker::State {

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "codegen/conversions.h"
 #include "codegen/cpu/region_function.h"
-#include "codegen/elementwise.h"
 #include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
@@ -33,15 +31,6 @@ std::vector<int> column_widths(const Nest& nest, const Target& target) {
     }
   }
   return {target.lanes, 1};
-}
-
-void write(Addressing& addressing, const Nest::Store& place, Value x, DType held) {
-  const Scalar element = memory_scalar(place.dtype);
-  if (place.combine != ir::kOverwrite) {
-    const Value before = decode(addressing.load(place.slot, element, place.offset, false), place.dtype);
-    x = apply(place.combine, std::array{before, x}, held, held);
-  }
-  addressing.store(place.slot, encode(x, place.dtype), place.offset);
 }
 
 /// A polynomial is one chain of dependent instructions. It takes two at a time to keep the processor busy.
@@ -107,7 +96,7 @@ std::string emit_nest(const Nest& whole, const Target& target) {
     const Value x = f.terms.emit(nest.root);
     if (!nest.store) return store_lanes(broadcast(x, lanes), f.tile, tile_offset(), f.addressing.live());
     f.terms.prefetch(nest.store->slot, nest.store->dtype, nest.store->offset);
-    write(f.addressing, *nest.store, x, nest.terms[nest.root].dtype);
+    f.terms.store(x);
   };
 
   const Expr column = Expr::axis(kColumn, nest.columns);

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "codegen/cpu/target.h"
+#include "ir/graph.h"
+#include "schedule/schedule.h"
+#include "tidemill/options.h"
+
+namespace tidemill::runtime {
+
+/// Told of each step as it ends, with the values that the symbols then have.
+using StepObserver = std::function<void(std::size_t step, std::span<const std::int64_t> symbols)>;
+
+/// A call whose results stay in the GPU's memory.
+struct GpuCall {
+  /// By input: whether its address is one of the GPU's.
+  std::vector<bool> on_gpu;
+  /// The CUstream that the call is ordered with.
+  void* stream = nullptr;
+};
+
+/// A schedule as one device's code. Executable describes the methods.
+class Backend {
+ public:
+  /// `graph` has been through the passes.
+  Backend(ir::Graph graph, Precision precision)
+      : graph_(std::move(graph)), schedule_(schedule::make_schedule(graph_, precision)) {}
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  const ir::Graph& graph() const { return graph_; }
+  const schedule::Schedule& schedule() const { return schedule_; }
+
+  virtual void set_weights(std::vector<Tensor> weights) = 0;
+  virtual std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress,
+                                  const StepObserver& observe) = 0;
+  virtual std::vector<Tensor> run_on_gpu(std::span<const Tensor> inputs, const GpuCall& call);
+  virtual int kernel_count() const = 0;
+  virtual std::vector<std::string> sources(std::size_t step) const = 0;
+  virtual std::string assembly(const std::string& source, const std::string& name) const = 0;
+
+ protected:
+  template <class Body>
+  void for_buffers(schedule::Buffer::Kind kind, const Body& body) const {
+    for (std::size_t id = 0; id < schedule_.buffers.size(); ++id) {
+      if (schedule_.buffers[id].kind == kind) body(id, schedule_.buffers[id]);
+    }
+  }
+
+  /// The tensor of a Weight buffer.
+  const Tensor& weight_of(const schedule::Buffer& buffer, std::span<const Tensor> weights) const;
+  bool is_overwritten(int input) const;
+  /// Whether an input shares memory with another that is overwritten, and so needs a private copy.
+  bool is_clobbered(std::span<const Tensor> inputs, int input) const;
+  /// From a loop's Begin or End, to the start of its body or to what follows it.
+  std::size_t next_trip(std::size_t step, bool continues, std::span<std::int64_t> symbols) const;
+
+  const ir::Graph graph_;
+  const schedule::Schedule schedule_;
+};
+
+std::unique_ptr<Backend> make_cpu_backend(ir::Graph graph, const CompileOptions& options,
+                                          const codegen::Target& target);
+
+}  // namespace tidemill::runtime
