@@ -25,6 +25,7 @@ tidemill_test(kernels tidemill_runtime tidemill_ops tidemill_reference)
 tidemill_test(api tidemill::tidemill)
 target_compile_definitions(api_test PRIVATE PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
 tidemill_test(random tidemill_api tidemill_reference)
+add_subdirectory(cuda)
 
 add_test(NAME example COMMAND classify_digits ${PROJECT_SOURCE_DIR}/examples/digits)
 set_property(TEST example PROPERTY PASS_REGULAR_EXPRESSION "are 6 5 5 7 9 9 8 4 6 8 6 0 6 8 3 2\n")

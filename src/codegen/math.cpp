@@ -72,6 +72,12 @@ Value sine(const Value& x, int quarter_turns, std::string_view library_name) {
 
 Value library_call(std::string_view name, const std::vector<Value>& operands) {
   const Value& x = operands[0];
+  // In f32, most of NVIDIA's functions are several units in the last place worse than the C library's.
+  if (x.function->on_gpu() && !is_double(x) && name != "sin" && name != "cos" && name != "fmod") {
+    std::vector<Value> wide;
+    for (const Value& operand : operands) wide.push_back(convert("fpext", operand, Scalar::F64));
+    return convert("fptrunc", library_call(name, wide), Scalar::F32);
+  }
   const int lanes = std::max(x.type.lanes, operands.back().type.lanes);
   std::vector<Value> results;
   for (int i = 0; i < lanes; ++i) {

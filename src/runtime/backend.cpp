@@ -18,6 +18,13 @@ std::vector<Tensor> Backend::run_on_gpu(std::span<const Tensor>, const GpuCall&)
   fail("the function was compiled for the processor, not for a GPU");
 }
 
+double Backend::planned_bytes(const MemoryPlan& plan) const {
+  auto bytes = static_cast<double>(plan.arena_bytes);
+  for_results(false,
+              [&](std::size_t id, const schedule::Buffer&) { bytes += static_cast<double>(plan.bytes[id]); });
+  return bytes;
+}
+
 const Tensor& Backend::weight_of(const schedule::Buffer& buffer, std::span<const Tensor> weights) const {
   const ir::Weight& declared = graph_.weights[buffer.slot];
   ensure(buffer.slot < std::ssize(weights) && weights[buffer.slot].dtype() == declared.dtype &&

@@ -8,6 +8,7 @@
 
 #include "codegen/cpu/target.h"
 #include "ir/graph.h"
+#include "runtime/memory_plan.h"
 #include "schedule/schedule.h"
 #include "tidemill/options.h"
 
@@ -53,6 +54,16 @@ class Backend {
     }
   }
 
+  /// The results whose sizes are known at entry, or else the others.
+  template <class Body>
+  void for_results(bool late, const Body& body) const {
+    for_buffers(schedule::Buffer::Kind::Result, [&](std::size_t id, const schedule::Buffer& buffer) {
+      if (late != (graph_.last_bound(buffer.bytes) == ir::kAtEntry)) body(id, buffer);
+    });
+  }
+
+  /// What a call's arena and results take, as far as is known at entry.
+  double planned_bytes(const MemoryPlan& plan) const;
   /// The tensor of a Weight buffer.
   const Tensor& weight_of(const schedule::Buffer& buffer, std::span<const Tensor> weights) const;
   bool is_overwritten(int input) const;
@@ -67,5 +78,7 @@ class Backend {
 
 std::unique_ptr<Backend> make_cpu_backend(ir::Graph graph, const CompileOptions& options,
                                           const codegen::Target& target);
+/// An Error says why the GPU cannot be used.
+std::unique_ptr<Backend> make_cuda_backend(const ir::Graph& graph, const CompileOptions& options);
 
 }  // namespace tidemill::runtime

@@ -5,8 +5,11 @@
 
 namespace tidemill::runtime {
 
-Executable::Executable(const ir::Graph& graph, const CompileOptions& options, const codegen::Target& target)
-    : backend_(make_cpu_backend(passes::optimize(graph, options.precision), options, target)) {}
+Executable::Executable(const ir::Graph& graph, const CompileOptions& options, const codegen::Target& target) {
+  ir::Graph optimized = passes::optimize(graph, options.precision);
+  backend_ = options.gpu ? make_cuda_backend(optimized, options)
+                         : make_cpu_backend(std::move(optimized), options, target);
+}
 
 Executable::Statistics Executable::statistics(std::span<const std::int64_t> symbols) const {
   return {static_cast<int>(schedule().steps.size()), backend_->kernel_count(),

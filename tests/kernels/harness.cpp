@@ -93,6 +93,11 @@ const std::vector<Target>& targets() {
   return all;
 }
 
+std::optional<int> gpu_under_test() {
+  const char* number = std::getenv("TIDEMILL_TEST_GPU");
+  return number ? std::optional(std::stoi(number)) : std::nullopt;
+}
+
 ir::Expr Program::size() {
   return graph.add_symbol({"s" + std::to_string(graph.symbols.size()), {0, 1 << 24}, 1});
 }

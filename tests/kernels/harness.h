@@ -35,11 +35,14 @@ Tensor tensor_of(DType dtype, const Sizes& shape, const std::vector<double>& val
 /// This processor, then the table of an AVX-512 processor with both dot instructions, then that of NEON.
 const std::vector<Target>& targets();
 
+/// The GPU that TIDEMILL_TEST_GPU numbers. If there is one, every Program runs on it.
+std::optional<int> gpu_under_test();
+
 /// A graph under test. It is compiled at its first run, once for all sizes.
 class Program {
  public:
   explicit Program(Target target = Target::host(), Precision precision = Precision::Default, int threads = 0)
-      : target_(std::move(target)), options_{precision, threads, false} {}
+      : target_(std::move(target)), options_{precision, threads, false, gpu_under_test()} {}
 
   ir::Expr size();
   Array input(DType dtype, ir::Shape shape);
@@ -51,12 +54,11 @@ class Program {
   /// Compares the results, and the inputs afterwards, with the reference evaluator's.
   ::testing::AssertionResult agrees(const std::vector<Tensor>& inputs, double tolerance);
   runtime::Executable::Statistics statistics(const Sizes& symbols = {});
+  runtime::Executable& executable();
 
   ir::Graph graph{"test.mlir"};
 
  private:
-  runtime::Executable& executable();
-
   Target target_;
   CompileOptions options_;
   std::vector<Tensor> weights_;

@@ -127,10 +127,7 @@ class CpuBackend : public Backend {
   /// Each block alone might fit, and Linux would kill the process once they had all been written.
   void require_memory(const MemoryPlan& plan) {
     constexpr double kNegligible = 64 << 20;
-    auto needed = static_cast<double>(plan.arena_bytes);
-    for_buffers(Buffer::Kind::Result, [&](std::size_t id, const Buffer& buffer) {
-      if (graph_.last_bound(buffer.bytes) == ir::kAtEntry) needed += static_cast<double>(plan.bytes[id]);
-    });
+    const double needed = planned_bytes(plan);
     if (needed < granted_bytes_ + kNegligible) return;
     const double available = granted_bytes_ + static_cast<double>(available_memory());
     if (needed > available)
@@ -163,11 +160,9 @@ class CpuBackend : public Backend {
     return copies;
   }
 
-  /// Finds memory for the results whose sizes are known at entry, or else for the others.
   void bind_results(std::span<std::shared_ptr<void>> memory, std::span<const std::int64_t> symbols,
                     bool late) {
-    for_buffers(Buffer::Kind::Result, [&](std::size_t id, const Buffer& buffer) {
-      if (late == (graph_.last_bound(buffer.bytes) == ir::kAtEntry)) return;
+    for_results(late, [&](std::size_t id, const Buffer& buffer) {
       memory[buffer.slot] = result_memory_[buffer.slot].get(buffer.bytes.evaluate(symbols));
       addresses_[id] = memory[buffer.slot].get();
     });
