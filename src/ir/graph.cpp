@@ -161,7 +161,7 @@ Value Graph::intern(Node node) {
 }
 
 bool is_reshape(Value x) {
-  if (x->kind != Kind::Reindex || x->padded) return false;
+  if (x->kind != Kind::Reindex || x->padded || x->slot == kCopied) return false;
   const Shape& source = x->operands[0]->shape;
   return element_count(source) == element_count(x->shape) &&
          flatten(x->map, source) == flatten(axes_of(x->shape), x->shape);

@@ -34,6 +34,7 @@ enum class Kind : std::uint8_t {
   Elementwise,
   /// operands[0] at the index `map`. Further operands are the Check nodes that the map looks up.
   /// If `padded`, an index outside the operand gives `number`; otherwise there is none.
+  /// If `slot` is kCopied, it is worth storing.
   Reindex,
   /// The operands, joined along axis `slot`.
   Concat,
@@ -71,6 +72,8 @@ enum class Kind : std::uint8_t {
   /// What its operand, a Loop, holds in carry `slot` at the end.
   Final,
 };
+
+constexpr int kCopied = 1;
 
 /// A scope is the body of a loop, named by the symbol of its counter. This is the one outside them all.
 constexpr int kAtEntry = -1;

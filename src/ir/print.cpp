@@ -16,7 +16,8 @@ std::string head_of(const Graph& graph, const Node& node) {
     case Kind::Splat: return "splat " + number;
     case Kind::Position: return "position";
     case Kind::Elementwise: return op;
-    case Kind::Reindex: return node.padded ? "reindex fill=" + number : "reindex";
+    case Kind::Reindex:
+      return node.padded ? "reindex fill=" + number : node.slot == kCopied ? "reindex copied" : "reindex";
     case Kind::Concat: return fmt::format("concat axis={}", node.slot);
     case Kind::Reduce: return fmt::format("reduce {} axes={}", op, node.slot);
     case Kind::Scatter: return node.op == kOverwrite ? "scatter" : "scatter " + op;

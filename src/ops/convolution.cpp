@@ -1,5 +1,7 @@
 #include "ops/convolution.h"
 
+#include <algorithm>
+
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "support/error.h"
@@ -33,13 +35,24 @@ Array add_channel_bias(Array x, Array bias, DType dtype) {
   return rounded(x + spread, dtype);
 }
 
+Array move_axis(Array x, int from, int to) {
+  Axes order = axis_range(0, x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return permute(x, order);
+}
+
 /// The windows of `x`, as [batch, group, output position..., channel in group, kernel position...].
-Array windows(Array x, const Shape& kernel, const std::vector<Sweep>& sweeps, std::int64_t groups) {
+Array windows(Array x, const Shape& kernel, const std::vector<Sweep>& sweeps, std::int64_t groups,
+              bool channels_last) {
   const int rank = static_cast<int>(sweeps.size());
   std::vector<Padding> paddings;
-  paddings.reserve(rank);
+  paddings.reserve(rank + 1);
   for (const Sweep& sweep : sweeps) paddings.push_back(sweep.padding);
-  const Array padded = pad(x, paddings, 0.0);
+  // The padded image is stored, with its axes in the order that they have here.
+  if (channels_last) paddings.push_back({0, 0});
+  const Array padded = channels_last ? move_axis(pad(move_axis(x, 1, rank + 1), paddings, 0.0), rank + 1, 1)
+                                     : pad(x, paddings, 0.0);
 
   Shape output;
   for (int i = 0; i < rank; ++i) {
@@ -111,14 +124,29 @@ Array convolve(Array x, Array weight, Array bias, const std::vector<Sweep>& swee
                DType dtype) {
   check_operands(x, weight, sweeps, groups);
   x.graph().require_equal(x.size(1), weight.size(1) * groups, "the input and the kernel differ in channels");
-  const Array patches = windows(x, spatial_shape(weight), sweeps, groups);
+  const Expr filters = weight.size(0) / groups;
+  // Filters that fill a vector become the product's columns, which leaves the result channels-last.
+  constexpr int kManyFilters = 16;
+  const bool filters_last = ir::provably_le(kManyFilters, filters);
+  // Where a few channels are not padded, and so not copied, runs along the image's lines are longer.
+  constexpr int kManyChannels = 8;
+  const bool channels_last =
+      filters_last &&
+      (ir::provably_le(kManyChannels, weight.size(1)) ||
+       std::ranges::any_of(sweeps, [](const Sweep& sweep) { return sweep.padding.before != 0; }));
+  Array patches = windows(x, spatial_shape(weight), sweeps, groups, channels_last);
   const Shape output(patches.shape().begin() + 2, patches.shape().begin() + x.rank());
-  const Expr inner = weight.size(1) * element_count(spatial_shape(weight));
-  // The positions come second, which makes them the product's vector axis.
-  const Array product = contract(reshape(weight, {groups, weight.size(0) / groups, inner}),
-                                 reshape(patches, {x.size(0), groups, element_count(output), inner}),
-                                 bias ? working_type(dtype) : dtype);
-  return add_channel_bias(reshape(product, joined({{x.size(0), weight.size(0)}, output})), bias, dtype);
+  if (channels_last) {
+    patches = move_axis(patches, x.rank(), patches.rank() - 1);
+    weight = move_axis(weight, 1, weight.rank() - 1);
+  }
+  const Expr depth = element_count(std::span(weight.shape()).subspan(1));
+  patches = reshape(patches, {x.size(0), groups, element_count(output), depth});
+  weight = reshape(weight, {groups, filters, depth});
+  const DType summed = bias ? working_type(dtype) : dtype;
+  const Array product =
+      filters_last ? transpose(contract(patches, weight, summed), -1, -2) : contract(weight, patches, summed);
+  return add_channel_bias(reshape(product, joined({{x.size(0), groups * filters}, output})), bias, dtype);
 }
 
 // A product and an overlap-add. Convolving a zero-stuffed input would cost `stride` times as much.

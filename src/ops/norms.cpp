@@ -42,11 +42,11 @@ Array rms_norm(Array x, const Axes& axes, Array gain, Operand epsilon) {
 Normalized group_norm(Array x, const Expr& groups, Array gain, Array bias, Operand epsilon) {
   x.graph().require_le(1, groups, "there must be a group");
   x.graph().require_equal(x.size(1) % groups, 0, "channels are left over from the groups");
-  const Array grouped =
-      reshape(x, {x.size(0), groups, element_count(std::span(x.shape()).subspan(1)) / groups});
-  Normalized result = layer_norm(grouped, {2}, {}, {}, epsilon);
-  result.values = scale_and_shift(reshape(result.values, x.shape()), {1}, gain, bias);
-  return result;
+  const Array grouped = split_axis(x, 1, {groups, x.size(1) / groups});
+  const Normalized result = layer_norm(grouped, axis_range(2, grouped.rank()), {}, {}, epsilon);
+  const Shape each_group{x.size(0), groups, 1};
+  return {scale_and_shift(reshape(result.values, x.shape()), {1}, gain, bias),
+          reshape(result.mean, each_group), reshape(result.inverse_deviation, each_group)};
 }
 
 Array batch_norm(Array x, Array mean, Array variance, Array gain, Array bias, Operand epsilon) {

@@ -20,6 +20,10 @@ ir::Graph expand_products(const ir::Graph& graph);
 /// Writes as two products and a softmax the attention that a device has no kernel for.
 ir::Graph expand_attention(const ir::Graph& graph, bool (*has_kernel)(const ir::Node&));
 
+/// Computes what follows a product with its axes in the order in which the product's result lies. The
+/// permutations between convolutions then cancel, and their images stay channels-last.
+ir::Graph follow_layouts(const ir::Graph& graph);
+
 /// Cuts a long reduction or product with few results into parts that can fill the cores, and sums those. The
 /// parts are fixed, so results do not depend on the thread count.
 ir::Graph split_sums(const ir::Graph& graph);

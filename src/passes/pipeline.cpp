@@ -15,6 +15,7 @@ ir::Graph optimize(const ir::Graph& graph, Precision precision, const Observer& 
   if (precision != Precision::Exact) run("recognize_attention", recognize_attention);
   run("expand_products", expand_products);
   if (precision == Precision::Wide) run("widen_halves", widen_halves);
+  run("follow_layouts", follow_layouts);
   // Only products that sum in f32 are left to split.
   run("split_sums", split_sums);
   return std::move(*result);

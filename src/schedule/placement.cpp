@@ -104,6 +104,7 @@ class Placer {
     if (epilogues_.product[x->id]) return epilogues_.last[x->id];
     if (x->kind == Kind::Scatter || x->kind == Kind::Check) return true;
     if (x->kind == Kind::Splat || x->kind == Kind::Position || uses.empty()) return false;
+    if (x->kind == Kind::Reindex && x->slot == ir::kCopied) return true;
     if (std::ranges::any_of(uses, [&](const Use& use) { return overgrows(x, use); })) return true;
 
     double evaluations = 0;
