@@ -145,15 +145,22 @@ void Function::start_block(const std::string& label) { body_ += label + ":\n"; }
 void Function::loop(const Operand& begin, const Operand& end, std::int64_t step,
                     const std::function<void(const Value&)>& body) {
   const Variable counter(coerce(*this, begin, Scalar::I64));
-  when(counter.get() < end, [&] {
+  repeat([&] { return counter.get() < end; },
+         [&] {
+           const Value position = counter.get();
+           body(position);
+           counter.set(instruction(Scalar::I64, fmt::format("add nsw {}, {}", position.typed(), step)));
+         });
+}
+
+void Function::repeat(const std::function<Value()>& condition, const Body& body) {
+  when(condition(), [&] {
     const std::string again = fresh('l');
     const std::string done = fresh('l');
     statement("br label %" + again);
     start_block(again);
-    const Value position = counter.get();
-    body(position);
-    counter.set(instruction(Scalar::I64, fmt::format("add nsw {}, {}", position.typed(), step)));
-    statement(fmt::format("br {}, label %{}, label %{}", (counter.get() < end).typed(), again, done));
+    body();
+    statement(fmt::format("br {}, label %{}, label %{}", condition().typed(), again, done));
     start_block(done);
   });
 }

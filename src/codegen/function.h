@@ -87,6 +87,7 @@ class Function {
   /// Runs from `begin` while below `end`.
   void loop(const Operand& begin, const Operand& end, std::int64_t step,
             const std::function<void(const Value&)>& body);
+  void repeat(const std::function<Value()>& condition, const Body& body);
   void when(const Value& condition, const Body& then, const Body& otherwise = {});
 
   /// A module whose one function is named kEntry.

@@ -103,6 +103,19 @@ Value exp_of_negative(const Value& x) {
   return select(x < -87.3, 0.0, fraction * power_of_two(bitcast(shifted, Scalar::I32)));
 }
 
+Value exp2_of_negative(const Value& x, const Value& unit, Accuracy accuracy) {
+  constexpr double kBiased = kRounder + 127;
+  const Value shifted = fma(x, unit, kBiased);
+  const Value rest = fma(x, unit, kBiased - shifted);
+  // |rest| <= 1 / 2
+  const Value fraction =
+      accuracy == Accuracy::Int16
+          ? polynomial(rest, {0.00958285294, 0.0559064262, 0.240240991, 0.693124175, 1})
+          : polynomial(rest, {0.00132647273, 0.00967151299, 0.0555073358, 0.240222424, 0.693147004, 1});
+  return select(shifted < kRounder + 2, 0.0,
+                fraction * bitcast(bitcast(shifted, Scalar::I32) << 23, Scalar::F32));
+}
+
 Value expm1(const Value& x) {
   if (is_double(x)) return library_call("expm1", {x});
   // Taylor's series, for |x| <= 1

@@ -12,6 +12,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 Value exp(const Value& x);
 /// Cheaper, for x <= 0 or NaN. Results below 2^-126 become 0.
 Value exp_of_negative(const Value& x);
+/// F32, or an error of 3e-6, which is lost in rounding to a scaled int16.
+enum class Accuracy : std::uint8_t { F32, Int16 };
+/// 2^(x * unit), for a product that is at most 0, or NaN. Results below 2^-126 become 0.
+Value exp2_of_negative(const Value& x, const Value& unit, Accuracy accuracy);
 Value expm1(const Value& x);
 Value log(const Value& x);
 Value log1p(const Value& x);

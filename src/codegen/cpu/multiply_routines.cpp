@@ -56,10 +56,7 @@ class MicroKernel {
     return load(Scalar::F32, row_start(row), padded_words_ + block);
   }
 
-  /// Pinned, an address keeps a register, and is not worked out again from the strides inside the loop.
-  Value pin(const Value& address) const {
-    return target_.int16_dot == Target::PairDot::Native ? pinned(address) : address;
-  }
+  Value pin(const Value& address) const { return pinned_on(target_, address); }
 
   void fill_part(Tile tile, const Value& columns, int vectors) {
     const Value in_last = columns - (vectors - 1) * target_.lanes;
@@ -132,9 +129,8 @@ class MicroKernel {
   }
 
   void prefetch_upcoming(int words) const {
-    const Value address = pin(upcoming_.get());
-    prefetch(address);
-    upcoming_.set(element_address(address, Scalar::I8, upcoming_step_ * words));
+    prefetch(upcoming_.get());
+    upcoming_.set(pin(element_address(upcoming_.get(), Scalar::I8, upcoming_step_ * words)));
   }
 
   void for_rows_of_sums(const Tile& tile, const std::function<void(int, const Value&)>& body) const {
@@ -175,21 +171,18 @@ class MicroKernel {
     f_.loop(0, blocks_, 1, [&](const Value& block) {
       const Value begin = block * kBlockWords;
       const std::vector<Variable> sums = multiply(tile, begin, smaller(begin + kBlockWords, words_));
-      add_to_tile(tile, target_.tile_vectors, accumulates_ | (block > 0),
-                  [&](int row, int i, const std::optional<Value>& before) {
-                    if (i >= tile.vectors) return f_.constant({Scalar::F32, target_.lanes}, 0);
-                    return add_scaled(before, sums[row * target_.tile_vectors + i].get(), tile, block, row,
-                                      i);
-                  });
+      add_to_tile(
+          tile, target_.tile_vectors, accumulates_ | (block > 0),
+          [&](int row, int i, const std::optional<Value>& before) {
+            if (i >= tile.vectors) return f_.constant({Scalar::F32, target_.lanes}, 0);
+            const Value right_steps =
+                load({Scalar::F32, target_.lanes}, tile.panel,
+                     (padded_words_ + block) * target_.tile_columns() + i * target_.lanes);
+            const Value scaled =
+                convert("sitofp", sums[row * target_.tile_vectors + i].get(), Scalar::F32) * right_steps;
+            return before ? fma(scaled, left_step(row, block), *before) : scaled * left_step(row, block);
+          });
     });
-  }
-
-  Value add_scaled(const std::optional<Value>& total, const Value& sum, const Tile& tile, const Value& block,
-                   int row, int i) const {
-    const Value right_steps = load({Scalar::F32, target_.lanes}, tile.panel,
-                                   (padded_words_ + block) * target_.tile_columns() + i * target_.lanes);
-    const Value scaled = convert("sitofp", sum, Scalar::F32) * right_steps;
-    return total ? fma(scaled, left_step(row, block), *total) : scaled * left_step(row, block);
   }
 
   std::optional<PairedSums> pair_words() {
@@ -200,23 +193,11 @@ class MicroKernel {
     return PairedSums(target_, std::move(rows), words_, padded_words_);
   }
 
-  /// The narrow tile leaves registers for its totals, which so stay out of memory between blocks.
   void fill_in_pairs(PairedSums& pairs, const Tile& whole, const Value& columns) {
     pairs.begin_panel(whole.panel);
     f_.loop(0, target_.tile_columns(), band_, [&](const Value& column) {
-      const Tile tile{element_address(whole.panel, Scalar::F32, column),
-                      element_address(whole.sums, Scalar::F32, column), kPairedVectors};
-      std::vector<Variable> totals;
-      for (int i = 0; i < rows_ * kPairedVectors; ++i)
-        totals.emplace_back(f_.constant({Scalar::F32, target_.lanes}, 0));
-      f_.loop(0, select(column < columns, blocks_, 0), 1, [&](const Value& block) {
-        const std::vector<Variable> sums = pairs.multiply(block, column, [&] { prefetch_upcoming(1); });
-        for (int i = 0; i < std::ssize(sums); ++i) {
-          totals[i].set(add_scaled(totals[i].get(), sums[i].get(), tile, block, i / kPairedVectors,
-                                   i % kPairedVectors));
-        }
-      });
-      add_to_tile(tile, totals);
+      add_to_tile({whole.panel, element_address(whole.sums, Scalar::F32, column), kPairedVectors},
+                  pairs.multiply(column, column < columns, [&] { prefetch_upcoming(1); }));
     });
   }
 

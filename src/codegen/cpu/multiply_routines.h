@@ -11,6 +11,11 @@ namespace tidemill::codegen {
 Value multiply_add(Arithmetic arithmetic, const Target& target, const Value& a, const Value& b,
                    const Value& sum);
 
+/// Pinned, an address keeps a register, and is not worked out again from the strides inside a loop.
+inline Value pinned_on(const Target& target, const Value& address) {
+  return target.int16_dot == Target::PairDot::Native ? pinned(address) : address;
+}
+
 /// Rows of words.
 struct Rows {
   float* start = nullptr;

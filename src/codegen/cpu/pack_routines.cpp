@@ -13,25 +13,22 @@ constexpr double kRounder = 0x1.8p23;
 class Measures {
  public:
   Measures(Function& function, int lanes)
-      : squares_(function.constant({Scalar::F32, lanes}, 0)),
-        peak_(squares_.get()),
-        fractions_(function.constant({Scalar::I32, lanes}, 0)) {}
+      : squares_(function.constant({Scalar::F32, lanes}, 0)), peak_(squares_.get()) {}
 
   void take(const Value& x) const {
     squares_.set(fma(x, x, squares_.get()));
     peak_.set(larger(fabs(x), peak_.get()));
-    fractions_.set(fractions_.get() | bitcast(x - intrinsic("roundeven", {x}), Scalar::I32));
   }
 
   Value squares() const { return squares_.get(); }
   Value peak() const { return peak_.get(); }
-  Value fractions() const { return fractions_.get(); }
 
  private:
   Variable squares_;
   Variable peak_;
-  Variable fractions_;
 };
+
+Value is_whole(const Value& x) { return equal(x, intrinsic("roundeven", {x})); }
 
 struct Scaling {
   Value scale;
@@ -40,15 +37,21 @@ struct Scaling {
 
 /// A block's int16 have a norm below sqrt(2^31), so by Cauchy-Schwarz no dot product of two overflows.
 /// A block that is not finite gets a step that is not finite, which the guard sees.
-Scaling choose_scaling(const Value& squares, const Value& peak, const Value& fractions) {
+/// `are_whole` looks through the blocks again, which is seldom needed: only integers' squares sum to one.
+Scaling choose_scaling(const Value& squares, const Value& peak, const std::function<Value()>& are_whole) {
   // Rounding adds at most sqrt(128) / 2 to the norm. Below the least step, squares underflow.
   constexpr double kLargestNorm = 46334;
   constexpr double kLargestElement = 32767;
   constexpr double kLeastStep = 0x1p-62;
   Value step = larger(larger(peak * (1 / kLargestElement), kLeastStep),
                       intrinsic("sqrt", {squares}) * (1 / kLargestNorm));
-  const Value next_power = bitcast((bitcast(step, Scalar::I32) + 0x7FFFFF) & 0x7F800000, Scalar::F32);
-  step = select(equal(fractions, 0) & (step <= 1.0), next_power, step);
+  const Variable chosen(step);
+  const Value candidates = is_whole(squares) & (peak >= 1.0) & (step <= 1.0);
+  step.function->when(any_lane(candidates), [&] {
+    const Value next_power = bitcast((bitcast(step, Scalar::I32) + 0x7FFFFF) & 0x7F800000, Scalar::F32);
+    chosen.set(select(candidates & are_whole(), next_power, step));
+  });
+  step = chosen.get();
   return {1.0 / step, select(equal(peak + squares, 0.0), 0.0, step)};
 }
 
@@ -80,44 +83,66 @@ std::string emit_pack_rows(Arithmetic arithmetic, const Target& target) {
     return f.finish();
   }
 
-  // Measuring several rows before scaling any shares out one square root and one division.
-  const Value measured = f.local({Scalar::F32, target.lanes}, 3 * kErrorLanes);
-  const Value scalings = f.local({Scalar::F32, kErrorLanes}, 2);
-  const auto measure_offset = [&](int which, const Operand& row) {
-    return (f.constant(Scalar::I64, which * kErrorLanes) + row) * target.lanes;
+  // Rows go in groups that share one square root and one division for each block. Measuring all their blocks
+  // before scaling any hides how long those take.
+  const Value measured = f.local({Scalar::F32, target.lanes}, kChunkBlocks * 2 * kErrorLanes);
+  const Value scalings = f.local({Scalar::F32, kErrorLanes}, kChunkBlocks * 2);
+  const Value blocks = (words + (kBlockWords - 1)) / kBlockWords;
+  const auto place = [&](const Value& block, int which, const Operand& row) {
+    return (block * 2 + which) * kErrorLanes + row;
   };
-  const auto gather = [&](int which, Scalar scalar, const Combine& combine) {
-    std::vector<Value> vectors;
-    vectors.reserve(kErrorLanes);
-    for (int row = 0; row < kErrorLanes; ++row)
-      vectors.push_back(load({scalar, target.lanes}, measured, measure_offset(which, row)));
-    return fold_each(vectors, combine);
-  };
-  const Combine either = [](const Value& a, const Value& b) { return a | b; };
-  for (int i = 0; i < 3 * kErrorLanes; ++i)
-    store(f.constant({Scalar::F32, target.lanes}, 0), measured, i * target.lanes);
   f.loop(0, rows, kErrorLanes, [&](const Value& first_row) {
     const Value count = smaller(rows - first_row, kErrorLanes);
-    f.loop(0, words, kBlockWords, [&](const Value& begin) {
-      const Value end = smaller(begin + kBlockWords, words);
-      f.loop(0, count, 1, [&](const Value& row) {
+    using Sweep = std::function<void(const std::function<void(const Value& word)>&)>;
+    const auto for_rows = [&](const Value& block,
+                              const std::function<void(const Value& row, const Sweep&)>& body) {
+      const Value begin = block * kBlockWords;
+      const Sweep unrolled = [&](const auto& take) {
+        for (int word = 0; word < kBlockWords; word += target.lanes) take(begin + word);
+      };
+      const Sweep last = [&](const auto& take) { f.loop(begin, words, target.lanes, take); };
+      const auto with = [&](const Sweep& sweep) {
+        return [&] { f.loop(0, count, 1, [&](const Value& row) { body(row, sweep); }); };
+      };
+      f.when(begin + kBlockWords <= words, with(unrolled), with(last));
+    };
+    f.loop(0, blocks, 1, [&](const Value& block) {
+      for_rows(block, [&](const Value& row, const Sweep& sweep) {
         const Measures measures(f, pairs.lanes);
-        f.loop(begin, end, target.lanes,
-               [&](const Value& word) { measures.take(numbers(first_row + row, word)); });
-        store(fold(measures.squares(), target.lanes, add), measured, measure_offset(0, row));
-        store(fold(measures.peak(), target.lanes, larger), measured, measure_offset(1, row));
-        store(fold(measures.fractions(), target.lanes, either), measured, measure_offset(2, row));
+        sweep([&](const Value& word) { measures.take(numbers(first_row + row, word)); });
+        store(fold(measures.squares(), target.lanes, add), measured, place(block, 0, row) * target.lanes);
+        store(fold(measures.peak(), target.lanes, larger), measured, place(block, 1, row) * target.lanes);
       });
-      const Value squares = gather(0, Scalar::F32, add);
-      const Value peak = gather(1, Scalar::F32, larger);
-      const Scaling scaling = choose_scaling(squares, peak, gather(2, Scalar::I32, either));
-      store(scaling.scale, scalings, 0);
-      store(scaling.step, scalings, kErrorLanes);
-      f.loop(0, count, 1, [&](const Value& row) {
-        const Value scale = load(Scalar::F32, scalings, row);
-        store(load(Scalar::F32, scalings, row + kErrorLanes), packed,
-              row_start(first_row + row) + words + begin / kBlockWords);
-        f.loop(begin, end, target.lanes, [&](const Value& word) {
+    });
+    f.loop(0, blocks, 1, [&](const Value& block) {
+      const auto gather = [&](int which, const Combine& combine) {
+        std::vector<Value> vectors(kErrorLanes);
+        for (int row = 0; row < kErrorLanes; ++row)
+          vectors[row] = load({Scalar::F32, target.lanes}, measured,
+                              place(block, which, smaller(row, count - 1)) * target.lanes);
+        return fold_each(vectors, combine);
+      };
+      const Value squares = gather(0, add);
+      const Scaling scaling = choose_scaling(squares, gather(1, larger), [&] {
+        const Variable whole(f.constant({Scalar::I1, kErrorLanes}, -1));
+        f.loop(0, count, 1, [&](const Value& row) {
+          const Value others = unequal(lane_numbers(f, {Scalar::I64, kErrorLanes}), row);
+          f.loop(block * kBlockWords, smaller((block + 1) * kBlockWords, words), target.lanes,
+                 [&](const Value& word) {
+                   whole.set(whole.get() & (others | all_lanes(is_whole(numbers(first_row + row, word)))));
+                 });
+        });
+        return whole.get();
+      });
+      store(scaling.scale, scalings, place(block, 0, 0));
+      store(scaling.step, scalings, place(block, 1, 0));
+    });
+    f.loop(0, blocks, 1, [&](const Value& block) {
+      for_rows(block, [&](const Value& row, const Sweep& sweep) {
+        const Value scale = load(Scalar::F32, scalings, place(block, 0, row));
+        store(load(Scalar::F32, scalings, place(block, 1, row)), packed,
+              row_start(first_row + row) + words + block);
+        sweep([&](const Value& word) {
           put(convert("trunc", quantize(numbers(first_row + row, word), scale), Scalar::I16), first_row + row,
               word);
         });
@@ -147,7 +172,11 @@ std::string emit_pack_columns(Arithmetic arithmetic, const Target& target) {
   if (arithmetic == Arithmetic::Int16) {
     const Measures measures(f, columns);
     f.loop(0, words * 2, 1, [&](const Value& row) { measures.take(numbers(row)); });
-    const Scaling scaling = choose_scaling(measures.squares(), measures.peak(), measures.fractions());
+    const Scaling scaling = choose_scaling(measures.squares(), measures.peak(), [&] {
+      const Variable whole(f.constant({Scalar::I1, columns}, -1));
+      f.loop(0, words * 2, 1, [&](const Value& row) { whole.set(whole.get() & is_whole(numbers(row))); });
+      return whole.get();
+    });
     store(scaling.step, steps, 0);
     narrow = [scale = scaling.scale](const Value& x) { return quantize(x, scale); };
   }

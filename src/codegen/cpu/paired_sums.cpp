@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "codegen/cpu/multiply_routines.h"
 #include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
@@ -19,106 +18,127 @@ Value add_dot(const Target& target, const Value& a, const Value& b, const Value&
   return multiply_add(Arithmetic::Int16, target, a, b, sum);
 }
 
-Value count_bits(const char* intrinsic, const Value& x) {
-  return x.function->call(x.type, intrinsic, {x, x.function->constant(Scalar::I1, 0)});
-}
+/// What is noted about each block of the strip, in words: the largest magnitudes among the paired rows, each
+/// row's sum of a0 a1 and its step, and a bit for each pair that exists and for each that might overflow.
+constexpr int kPeaks = 0;
+constexpr int kOwnTerms = kBlockWords;
+constexpr int kSteps = kOwnTerms + kErrorLanes;
+constexpr int kPairs = kSteps + kErrorLanes;
+constexpr int kOverflows = kPairs + 1;
+constexpr int kNoteWords = kPairs + kLineWords;
 
 }  // namespace
 
-PairedSums::PairedSums(const Target& target, std::vector<Value> rows, Value words, Value padded_words)
+PairedSums::PairedSums(const Target& target, std::vector<Value> rows, const Value& words, Value padded_words)
     : target_(target),
       rows_(std::move(rows)),
-      words_(std::move(words)),
-      padded_words_(std::move(padded_words)) {
+      padded_words_(std::move(padded_words)),
+      notes_(f_.local({Scalar::I32, kLineWords}, kChunkBlocks * kNoteWords / kLineWords)),
+      blocks_((words + (kBlockWords - 1)) >> std::countr_zero<unsigned>(kBlockWords)) {
   const Value zero = f_.constant(vector_, 0);
-  for_blocks([&](const Value& block, const Value& end) {
+  f_.loop(0, blocks_, 1, [&](const Value& block) {
+    const Value notes = notes_on(block);
+    const Value first = block * kBlockWords;
+    const Value count = smaller(words - first, kBlockWords);
     std::vector<Variable> terms;
     for (int row = 0; row < kErrorLanes; ++row) terms.emplace_back(zero);
-    f_.loop(block * kBlockWords, end, target_.lanes, [&](const Value& word) {
-      Value peaks = zero;
+    f_.loop(0, count, target_.lanes, [&](const Value& word) {
+      Value peaks;
       for (int row = 0; row < std::ssize(rows_); ++row) {
         if (!is_paired(row)) continue;
-        const Value x = load(vector_, rows_[row], word);
+        const Value x = load(vector_, rows_[row], first + word);
         peaks = row == 0 ? magnitudes(x) : larger_halves(peaks, magnitudes(x));
         const Value partners = bitcast(binary("lshr", "", bitcast(x, Scalar::I64), 32), Scalar::I32);
         terms[row].set(add_dot(target_, x, partners, terms[row].get()));
       }
-      store(peaks, peaks_, word);
+      store(peaks, notes, kPeaks + word);
     });
     std::vector<Value> lanes(kErrorLanes);
     std::ranges::transform(terms, lanes.begin(), &Variable::get);
-    store(fold_each(lanes, add), own_terms_, block * kErrorLanes);
+    store(fold_each(lanes, add), notes, kOwnTerms);
+    for (int row = 0; row < std::ssize(rows_); ++row)
+      store(load(Scalar::F32, rows_[row], padded_words_ + block), notes, kSteps + row);
+    store(convert("trunc", (f_.constant(Scalar::I64, 1) << ((count + 1) >> 1)) - 1, Scalar::I32), notes,
+          kPairs);
   });
 }
 
-void PairedSums::for_blocks(const std::function<void(const Value&, const Value&)>& body) {
-  f_.loop(0, (words_ + (kBlockWords - 1)) >> std::countr_zero<unsigned>(kBlockWords), 1,
-          [&](const Value& block) { body(block, smaller((block + 1) * kBlockWords, words_)); });
+Value PairedSums::notes_on(const Value& block) const {
+  return element_address(notes_, Scalar::I32, block * kNoteWords);
 }
 
-Value PairedSums::tail(int line, const Value& block) const {
-  return element_address(panel_, Scalar::I32, (padded_words_ + line + block) * target_.tile_columns());
+Value PairedSums::tail(const Value& block) const {
+  return element_address(panel_, Scalar::I32, (padded_words_ + block) * columns_);
 }
 
 void PairedSums::begin_panel(const Value& panel) {
   panel_ = panel;
   const Type all{Scalar::I32, kBlockWords};
-  for_blocks([&](const Value& block, const Value& end) {
-    // Past the block's end lie stale peaks, whose bits are dropped.
-    const Value sums =
-        add_halves(load(all, peaks_, block * kBlockWords), load(all, tail(kPeaksLine, block), 0));
+  f_.loop(0, blocks_, 1, [&](const Value& block) {
+    const Value notes = notes_on(block);
+    const Value sums = add_halves(load(all, notes, kPeaks), load(all, tail(block), kPeaksLine * columns_));
     const Value flags = unequal(bitcast(sums, Scalar::I64) & 0x8000'8000'8000'8000, 0);
-    const Value bits = convert("zext", bitcast(flags, Scalar::I32), Scalar::I64);
-    const Value past_the_last = f_.constant(Scalar::I64, 1) << ((end - block * kBlockWords + 1) >> 1);
-    store((bits & (past_the_last - 1)) | past_the_last, overflows_, block);
+    const Value pairs = load(Scalar::I32, notes, kPairs);
+    store(bitcast(flags, Scalar::I32) & pairs, notes, kOverflows);
   });
 }
 
-std::vector<Variable> PairedSums::multiply(const Value& block, const Value& column,
+std::vector<Variable> PairedSums::multiply(const Value& column, const Value& exists,
                                            const Function::Body& each_pair) {
-  std::vector<Variable> sums;
-  for (int i = 0; i < std::ssize(rows_) * kPairedVectors; ++i) {
-    sums.emplace_back(f_.constant(vector_, 0));
-  }
-  // Tails lie off the stream of words that the processor follows.
-  for (int i = 0; i < kPairedVectors; ++i) {
-    const Value at = column + i * target_.lanes;
-    for (const int line : {0, kOwnTermsLine})
-      prefetch(element_address(tail(line, block), Scalar::I32, at), 1);
-    const Value panel_words = (padded_words_ + tail_words(target_)) * target_.tile_columns();
-    prefetch(element_address(tail(kPeaksLine, block), Scalar::I32, panel_words + at), 1);
-  }
-  const Value first = block * kBlockWords;
   const int band = kPairedVectors * target_.lanes;
-  const Variable line(element_address(panel_, Scalar::I32, first * band + column * padded_words_));
-  const auto take_next = [&](const Value& word, bool might_overflow) {
-    each_pair();
-    const Value here = line.get();
-    take(sums, word, here, might_overflow);
-    line.set(element_address(here, Scalar::I32, 2 * band));
+  const auto zeros = [&](Scalar scalar) {
+    std::vector<Variable> tile;
+    for (int i = 0; i < std::ssize(rows_) * kPairedVectors; ++i)
+      tile.emplace_back(f_.constant(vector_.with(scalar), 0));
+    return tile;
   };
-  // Each bit ends a run of safe pairs. The last stands for the end of the block.
-  const Variable ends(load(Scalar::I64, overflows_, block));
-  const Variable begin(first);
-  f_.loop(0, intrinsic("ctpop", {ends.get()}), 1, [&](const Value&) {
-    const Value end = first + count_bits("llvm.cttz.i64", ends.get()) * 2;
-    f_.loop(begin.get(), end, 2, [&](const Value& word) { take_next(word, false); });
-    ends.set(ends.get() & (ends.get() - 1));
-    f_.when(unequal(ends.get(), 0), [&] { take_next(end, true); });
-    begin.set(end + 2);
+  std::vector<Variable> totals = zeros(Scalar::F32);
+  const Value next_panel = (padded_words_ + tail_words(target_)) * columns_;
+  f_.loop(0, select(exists, blocks_, 0), 1, [&](const Value& block) {
+    const Value notes = pin(notes_on(block));
+    const Value steps = pin(element_address(tail(block), Scalar::I32, column));
+    // Tails lie off the stream of words that the processor follows.
+    const Value next_steps = pin(element_address(steps, Scalar::I32, next_panel));
+    for (int at = 0; at < band; at += kLineWords) {
+      for (const int line : {0, kOwnTermsLine})
+        prefetch(element_address(steps, Scalar::I32, line * columns_ + at), 1);
+      prefetch(element_address(next_steps, Scalar::I32, kPeaksLine * columns_ + at), 1);
+    }
+    const Value first = block * kBlockWords;
+    const Value lines = pin(element_address(panel_, Scalar::I32, column * padded_words_ + first * band));
+    std::vector<Value> rows;
+    for (const Value& row : rows_) rows.push_back(pin(element_address(row, Scalar::I32, first)));
+    const std::vector<Variable> sums = zeros(Scalar::I32);
+    for (const bool might_overflow : {false, true}) {
+      const Value overflows = load(Scalar::I32, notes, kOverflows);
+      const Variable left(convert(
+          "zext", might_overflow ? overflows : overflows ^ load(Scalar::I32, notes, kPairs), Scalar::I64));
+      f_.repeat([&] { return unequal(left.get(), 0); },
+                [&] {
+                  const Value pair =
+                      pin(f_.call(Scalar::I64, "llvm.cttz.i64", {left.get(), f_.constant(Scalar::I1, 1)}));
+                  each_pair();
+                  take(sums, rows, pair, element_address(lines, Scalar::I32, pair * (2 * band)),
+                       might_overflow);
+                  left.set(left.get() & (left.get() - 1));
+                });
+    }
+    for (int i = 0; i < std::ssize(sums); ++i) {
+      const int row = i / kPairedVectors;
+      const int at = i % kPairedVectors * target_.lanes;
+      Value sum = sums[i].get();
+      if (is_paired(row))
+        sum = sum - (load(vector_, steps, kOwnTermsLine * columns_ + at) +
+                     load(Scalar::I32, notes, kOwnTerms + row));
+      totals[i].set(fma(convert("sitofp", sum, Scalar::F32) * load(vector_.with(Scalar::F32), steps, at),
+                        load(Scalar::F32, notes, kSteps + row), totals[i].get()));
+    }
   });
-  for (int i = 0; i < std::ssize(sums); ++i) {
-    const int row = i / kPairedVectors;
-    if (!is_paired(row)) continue;
-    const Value right =
-        load(vector_, tail(kOwnTermsLine, block), column + i % kPairedVectors * target_.lanes);
-    sums[i].set(sums[i].get() - (right + load(Scalar::I32, own_terms_, block * kErrorLanes + row)));
-  }
-  return sums;
+  return totals;
 }
 
-void PairedSums::take(const std::vector<Variable>& sums, const Value& word, const Value& line,
-                      bool might_overflow) {
+void PairedSums::take(const std::vector<Variable>& sums, std::span<const Value> rows, const Value& pair,
+                      const Value& line, bool might_overflow) {
   const auto right = [&](int which, int i) {
     return load(vector_, line, (which * kPairedVectors + i) * target_.lanes);
   };
@@ -130,8 +150,9 @@ void PairedSums::take(const std::vector<Variable>& sums, const Value& word, cons
   std::array<Value, kPairedVectors> right_terms;
   for (int i = 0; might_overflow && i < kPairedVectors; ++i) right_terms[i] = dot(b0[i], b1[i]);
   for (int row = 0; row < std::ssize(rows_); ++row) {
-    const Value a0 = broadcast(load(Scalar::I32, rows_[row], word), target_.lanes);
-    const Value a1 = broadcast(load(Scalar::I32, rows_[row], word + 1), target_.lanes);
+    const Value words = element_address(rows[row], Scalar::I64, pair);
+    const Value a0 = broadcast(load(Scalar::I32, words, 0), target_.lanes);
+    const Value a1 = broadcast(load(Scalar::I32, words, 1), target_.lanes);
     const Value left_term = might_overflow && is_paired(row) ? dot(a0, a1) : Value{};
     for (int i = 0; i < kPairedVectors; ++i) {
       const Variable& sum = sums[row * kPairedVectors + i];

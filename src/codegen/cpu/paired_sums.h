@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "codegen/cpu/packed_format.h"
-#include "codegen/function.h"
+#include "codegen/cpu/multiply_routines.h"
 
 namespace tidemill::codegen {
 
@@ -20,33 +19,31 @@ class PairedSums {
   static constexpr int kLeastRows = 4;
 
   /// Looks over the strip, whose rows have `words`, and zeros up to `padded_words`.
-  PairedSums(const Target& target, std::vector<Value> rows, Value words, Value padded_words);
+  PairedSums(const Target& target, std::vector<Value> rows, const Value& words, Value padded_words);
 
   /// Finds the pairs that might overflow against this panel.
   void begin_panel(const Value& panel);
-  /// One block's sums for the band that starts at `column` of the panel, row by row. It emits `each_pair` in
-  /// its loops.
-  std::vector<Variable> multiply(const Value& block, const Value& column, const Function::Body& each_pair);
+  /// The scaled sums, row by row, for the band that starts at `column` of the panel, or zeros unless it
+  /// `exists`. It emits `each_pair` in its loops.
+  std::vector<Variable> multiply(const Value& column, const Value& exists, const Function::Body& each_pair);
 
  private:
   /// Pairing two rows in three fills the adders and the multipliers alike.
   static bool is_paired(int row) { return row % 3 != 1; }
-  void for_blocks(const std::function<void(const Value& block, const Value& end)>& body);
-  Value tail(int line, const Value& block) const;
-  void take(const std::vector<Variable>& sums, const Value& word, const Value& line, bool might_overflow);
+  Value pin(const Value& x) const { return pinned_on(target_, x); }
+  Value notes_on(const Value& block) const;
+  Value tail(const Value& block) const;
+  void take(const std::vector<Variable>& sums, std::span<const Value> rows, const Value& pair,
+            const Value& line, bool might_overflow);
 
   const Target& target_;
+  const int columns_ = target_.tile_columns();
+  const Type vector_{Scalar::I32, target_.lanes};
   std::vector<Value> rows_;
-  Value words_;
   Value padded_words_;
-  Function& f_ = *words_.function;
-  Type vector_{Scalar::I32, target_.lanes};
-  /// By word: the largest magnitudes among the paired rows.
-  Value peaks_ = f_.local(Scalar::I32, kChunkWords);
-  /// By block and row: the sum of a0 a1.
-  Value own_terms_ = f_.local(Scalar::I32, kChunkBlocks* kErrorLanes);
-  /// By block: a bit for each pair that might overflow.
-  Value overflows_ = f_.local(Scalar::I64, kChunkBlocks);
+  Function& f_ = *padded_words_.function;
+  Value notes_;
+  Value blocks_;
   Value panel_;
 };
 

@@ -15,15 +15,16 @@ struct SoftmaxState {
 
 /// Takes a strip's scores for one block of keys into its running softmax.
 struct SoftmaxArguments {
-  /// Become weights. Each row is padded with zeros to `padded_count`, a multiple of two vectors.
+  /// Become weights. Rows have room for whole vectors.
   float* scores;
   std::int64_t scores_stride;
-  /// May be null.
+  /// May be null if the scale is above 0 and at most 1, and so changes neither the scores' order nor their
+  /// range.
   const float* mask;
   std::int64_t mask_stride;
   std::int64_t rows;
   std::int64_t count;
-  std::int64_t padded_count;
+
   SoftmaxState* state;
   /// What earlier blocks have summed, and its predicted errors. They are rescaled to each row's new peak.
   float* sums;
@@ -34,6 +35,12 @@ struct SoftmaxArguments {
 };
 
 using Softmax = void (*)(const SoftmaxArguments*);
-std::string emit_softmax(const Target& target);
+/// The weights are as accurate as that arithmetic needs them.
+std::string emit_softmax(Arithmetic arithmetic, const Target& target);
+
+/// Lowers `*count` past the last vectors of keys that the mask hides from every row.
+using CountUnmasked = void (*)(const float* mask, std::int64_t stride, std::int64_t rows,
+                               std::int64_t* count);
+std::string emit_count_unmasked(const Target& target);
 
 }  // namespace tidemill::codegen

@@ -18,10 +18,13 @@ class AttentionRunner : public Runner {
         v_(step.v.kernel, library),
         scale_(step.scale, library),
         epilogue_(step.epilogue, library),
-        softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax)),
         plain_(Arithmetic::F32, step.queries, library),
-        fast_(fast_arithmetic(step, library.target()), step.queries, library) {
-    if (step.mask) mask_.emplace(*step.mask, library);
+        fast_(fast_arithmetic(step, library.target()), step.queries, library),
+        plain_softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax, Arithmetic::F32)),
+        fast_softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax, fast_.arithmetic())) {
+    if (!step.mask) return;
+    mask_.emplace(*step.mask, library);
+    count_unmasked_ = library.routine<codegen::CountUnmasked>(codegen::emit_count_unmasked);
   }
 
   void run(const Call& call) override {
@@ -46,7 +49,8 @@ class AttentionRunner : public Runner {
       const Block block = grid.block(task);
       const auto attend = [&](const Engine& engine, std::uint8_t* redo) {
         BlockAttention{engine,
-                       softmax_,
+                       engine.is_guarded() ? fast_softmax_ : plain_softmax_,
+                       count_unmasked_,
                        block.rows,
                        sizes,
                        {q_, step_.q.summed_rows, block.batch},
@@ -72,9 +76,10 @@ class AttentionRunner : public Runner {
   const schedule::AttentionStep& step_;
   BoundNest q_, k_, v_, scale_, epilogue_;
   std::optional<BoundNest> mask_;
-  Code<codegen::Softmax> softmax_;
   Engine plain_;
   Engine fast_;
+  Code<codegen::Softmax> plain_softmax_, fast_softmax_;
+  Code<codegen::CountUnmasked> count_unmasked_;
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ class AttentionPass {
 
   void run() {
     std::fill_n(sums_.start, strips_ * kTileRows * sums_stride_, 0.0F);
+    if (has_mask_ && !a_.mask) std::fill_n(mask_, kTileRows * kKeyBlock, 0.0F);
     if (guarded_) std::fill_n(errors_, strips_ * panels_ * kErrorLanes, 0.0);
     for (codegen::SoftmaxState& state : std::span(states_, strips_)) {
       state.peaks.fill(-kInfinity);
@@ -34,9 +35,10 @@ class AttentionPass {
       const Chunk chunk{keys, padded / codegen::numbers_in_word(engine_.arithmetic())};
       bool packed = false;
       for_wanted_strips([&](std::int64_t strip, Span rows) {
-        if (a_.mask && is_wholly_masked(rows, keys)) return;
+        const Span seen{keys.begin, keys.begin + fetch_mask(rows, keys)};
+        if (seen.size() == 0) return;
         if (!std::exchange(packed, true)) pack_keys(chunk);
-        attend(strip, rows, chunk, padded);
+        attend(strip, rows, {seen, chunk.words}, padded);
       });
     });
     for_wanted_strips([&](std::int64_t strip, Span rows) { finish(strip, rows); });
@@ -51,13 +53,13 @@ class AttentionPass {
     });
   }
 
-  bool is_wholly_masked(Span rows, Span keys) const {
+  /// Returns how many of the keys are left, without the last ones that it hides from all the rows.
+  std::int64_t fetch_mask(Span rows, Span keys) const {
+    std::int64_t count = keys.size();
+    if (!a_.mask) return count;
     (*a_.mask)({a_.q.batch, rows.begin, rows.end, keys.begin, keys.end, mask_, kKeyBlock});
-    for (std::int64_t row = rows.size() - 1; row >= 0; --row) {
-      const float* line = mask_ + row * kKeyBlock;
-      if (std::any_of(line, line + keys.size(), [](float x) { return x != -kInfinity; })) return false;
-    }
-    return true;
+    a_.count_unmasked(mask_, kKeyBlock, rows.size(), &count);
+    return count;
   }
 
   void pack_keys(const Chunk& chunk) {
@@ -71,7 +73,7 @@ class AttentionPass {
   void attend(std::int64_t strip, Span rows, const Chunk& keys, std::int64_t padded) const {
     // In f32 the scores are laid out as a packed strip already.
     const Rows scores{scores_, engine_.row_stride({keys.depth, padded})};
-    const std::int64_t key_panels = padded / engine_.panel_columns();
+    const std::int64_t key_panels = ceil_div(keys.depth.size(), engine_.panel_columns());
     const Rows sums = sums_.from(strip * kTileRows);
     double* errors = errors_ + strip * panels_ * kErrorLanes;
     std::array<double, kMostPanels * kErrorLanes> score_errors;  // NOLINT: written before it is read.
@@ -90,10 +92,17 @@ class AttentionPass {
       redo_[strip] = 1;
       return;
     }
-    const codegen::SoftmaxArguments arguments{scores.start, scores.stride,   a_.mask ? mask_ : nullptr,
-                                              kKeyBlock,    rows.size(),     keys.depth.size(),
-                                              padded,       states_ + strip, sums.start,
-                                              sums_stride_, errors,          guarded_ ? panels_ : 0,
+    const codegen::SoftmaxArguments arguments{scores.start,
+                                              scores.stride,
+                                              has_mask_ ? mask_ : nullptr,
+                                              kKeyBlock,
+                                              rows.size(),
+                                              keys.depth.size(),
+                                              states_ + strip,
+                                              sums.start,
+                                              sums_stride_,
+                                              errors,
+                                              guarded_ ? panels_ : 0,
                                               a_.scale};
     a_.softmax(&arguments);
     if (guarded_) engine_.pack_rows(scores, rows.size(), keys, weights_);
@@ -143,6 +152,8 @@ class AttentionPass {
   const Engine& engine_ = a_.engine;
   Scratch& scratch_ = a_.scratch;
   const bool guarded_ = engine_.is_guarded();
+  /// An unusual scale is applied along with a mask of zeros.
+  const bool has_mask_ = a_.mask || !(a_.scale > 0 && a_.scale <= 1);
   const std::int64_t strips_ = ceil_div(a_.queries.size(), kTileRows);
   const std::int64_t panels_ = ceil_div(a_.sizes.width, engine_.panel_columns());
   const std::int64_t chunks_ = engine_.chunk_count(a_.sizes.depth);

@@ -20,6 +20,7 @@ struct BlockAttention {
 
   const Engine& engine;
   Code<codegen::Softmax> softmax;
+  Code<codegen::CountUnmasked> count_unmasked;
   Span queries;
   AttentionSizes sizes;
   Source q;
