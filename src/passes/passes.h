@@ -5,6 +5,10 @@
 /// The passes, one file each. pipeline.cpp says which run, and in what order.
 namespace tidemill::passes {
 
+/// Writes with one symbol the sizes that every call must make equal, such as the lengths of a text and of its
+/// mask. Quotients of the two then fold, and equal layers have equal kernels.
+ir::Graph merge_equal_sizes(const ir::Graph& graph);
+
 /// Turns product, [scale], [mask], softmax, product into one Attention node, so that the scores never exist
 /// in memory. Casts to 16 bits between the products are dropped, which changes rounding.
 ir::Graph recognize_attention(const ir::Graph& graph);

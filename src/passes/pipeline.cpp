@@ -11,7 +11,8 @@ ir::Graph optimize(const ir::Graph& graph, Precision precision, const Observer& 
     result = pass(result ? *result : graph);
     if (observe) observe(name, *result);
   };
-  // Attention is recognised first, while its softmax and its products are still whole.
+  if (graph.symbols.size() > 1) run("merge_equal_sizes", merge_equal_sizes);
+  // Attention is recognised early, while its softmax and its products are still whole.
   if (precision != Precision::Exact) run("recognize_attention", recognize_attention);
   run("expand_products", expand_products);
   if (precision == Precision::Wide) run("widen_halves", widen_halves);
