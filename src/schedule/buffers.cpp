@@ -160,7 +160,8 @@ class Assigner {
       if (!product || step.once) continue;
       for (Operand* operand : {&product->a, &product->b}) {
         operand->is_constant =
-            is_constant(operand->kernel) && !operand->kernel.nest.uses(Expr::axis(kBatch, product->batch));
+            is_constant(operand->kernel) &&
+            (product->batch.is_constant() || !operand->kernel.nest.uses(Expr::axis(kBatch, product->batch)));
       }
     }
   }

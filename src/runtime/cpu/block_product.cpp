@@ -60,14 +60,12 @@ class ProductPass {
                                  only_ + (strip_of(slab.end - 1) + 1) * panels_, std::identity());
   }
 
-  float* packed_right(Span columns, std::int64_t index) const {
-    const std::int64_t first_panel = (columns.begin - p_.packed_b.first) / width_;
-    return p_.packed_b.words + index * p_.packed_b.chunk_stride +
-           first_panel * engine_.panel_stride(engine_.chunk(p_.depth, index));
+  std::span<const float> packed_right(std::int64_t index) const {
+    return p_.packed_b.panels(engine_, p_.block, p_.depth, index);
   }
 
   Panels right_chunk(const Chunk& chunk, std::int64_t index) const {
-    if (p_.packed_b.words) return engine_.panels_at(packed_right(p_.block.columns, index), chunk);
+    if (p_.packed_b.words) return engine_.panels_at(packed_right(index).data(), chunk);
     if (!only_)
       return engine_.right(p_.b, p_.block.columns, chunk, p_.block.rows.size(), p_.scratch.right, p_.scratch);
     auto* packed = p_.scratch.right.get<float>(panels_ * engine_.panel_stride(chunk));
@@ -81,8 +79,7 @@ class ProductPass {
   Rows left_slab(Span slab, const Chunk& chunk, std::int64_t index) const {
     const Packed& whole = p_.packed_a;
     const std::int64_t stride = engine_.row_stride(chunk);
-    if (whole.words)
-      return Rows{whole.words + index * whole.chunk_stride, stride}.from(slab.begin - whole.first);
+    if (whole.words) return Rows{whole.chunk(p_.block.batch, index), stride}.from(slab.begin - whole.first);
     return engine_.left(p_.a, slab, chunk, p_.scratch.left.get<float>(kSlabRows * stride), p_.scratch);
   }
 
@@ -92,14 +89,12 @@ class ProductPass {
     const std::int64_t words = std::max<std::int64_t>(panels_ * engine_.words_in(chunk.depth), 1);
     const auto step_for = [&](std::int64_t floats) { return std::min(ceil_div(4 * floats, words), width_); };
     left_step_ = step_for(kTileRows * engine_.row_stride(chunk));
-    const bool is_last = index + 1 == chunks_;
-    const Span columns = is_last ? p_.next_columns : p_.block.columns;
-    fetching_strips_ = p_.packed_b.words && columns.size() > 0 ? std::min(strips_, kMostStrips) : 0;
+    const std::span<const float> next = index + 1 == chunks_ ? p_.next_weights
+                                        : p_.packed_b.words  ? packed_right(index + 1)
+                                                             : std::span<const float>();
+    fetching_strips_ = next.empty() ? 0 : std::min(strips_, kMostStrips);
     if (fetching_strips_ == 0) return;
-    const std::int64_t next = is_last ? 0 : index + 1;
-    const std::int64_t floats =
-        ceil_div(columns.size(), width_) * engine_.panel_stride(engine_.chunk(p_.depth, next));
-    weights_ = {packed_right(columns, next), step_for(floats / fetching_strips_)};
+    weights_ = {next.data(), step_for(std::ssize(next) / fetching_strips_)};
     floats_for_each_strip_ = weights_.step * words / 4;
   }
 
@@ -156,6 +151,13 @@ class ProductPass {
 };
 
 }  // namespace
+
+std::span<const float> Packed::panels(const Engine& engine, const Block& block, std::int64_t depth,
+                                      std::int64_t index) const {
+  const std::int64_t stride = engine.panel_stride(engine.chunk(depth, index));
+  return {chunk(block.batch, index) + (block.columns.begin - first) / engine.panel_columns() * stride,
+          static_cast<std::size_t>(ceil_div(block.columns.size(), engine.panel_columns()) * stride)};
+}
 
 Failures BlockProduct::run(const Failures* only) const { return ProductPass(*this, only).run(); }
 

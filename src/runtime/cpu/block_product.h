@@ -6,9 +6,18 @@ namespace tidemill::runtime {
 
 /// An operand that is packed over its whole depth, from row or column `first`. With no words, it is absent.
 struct Packed {
+  /// Where the rows or panels of one matrix's chunk start.
+  float* chunk(std::int64_t batch, std::int64_t index) const {
+    return words + batch * batch_stride + index * chunk_stride;
+  }
+  /// One chunk of a block's columns.
+  std::span<const float> panels(const Engine& engine, const Block& block, std::int64_t depth,
+                                std::int64_t index) const;
+
   float* words = nullptr;
   std::int64_t chunk_stride = 0;
   std::int64_t first = 0;
+  std::int64_t batch_stride = 0;
 };
 
 /// The register tiles of a block that failed the guard: a byte for each panel of each strip.
@@ -34,8 +43,8 @@ struct BlockProduct {
   Scratch& scratch;
   Packed packed_a{};
   Packed packed_b{};
-  /// Those of the block that this thread will probably take next.
-  Span next_columns{};
+  /// What this thread will probably read after this block.
+  std::span<const float> next_weights{};
 };
 
 }  // namespace tidemill::runtime

@@ -35,6 +35,12 @@ class CpuBackend : public Backend {
       runners_.push_back(
           std::visit([&](const auto& work) { return make_runner(work, library_); }, step.work));
     }
+    const Runner* next = nullptr;
+    for (auto runner = runners_.rbegin(); runner != runners_.rend(); ++runner) {
+      if (!*runner) continue;
+      (*runner)->next_with_weights = next;
+      if ((*runner)->repacked_bytes() > 0) next = runner->get();
+    }
     library_.build(*pool_, KernelCache(options.cache ? KernelCache::user_folder() : ""));
   }
 

@@ -57,6 +57,8 @@ class ProductRunner : public Runner {
     a_.memory = b_.memory = nullptr;
   }
 
+  std::span<const float> first_weights(int worker) const override { return weights_of(grid_, worker); }
+
   void run(const Call& call) override {
     const std::int64_t batch = call.size(step_.batch);
     rows_ = call.size(step_.rows);
@@ -91,6 +93,11 @@ class ProductRunner : public Runner {
   }
 
  private:
+  std::span<const float> weights_of(const Grid& grid, std::int64_t task) const {
+    if (!b_.kept.words || task >= grid.tasks()) return {};
+    return b_.kept.panels(fast_, grid.block(task), depth_, 0);
+  }
+
   /// Narrowing an operand costs about as much as multiplying it by a few dozen rows, unless it is done once.
   static bool pays_to_narrow(const schedule::ProductStep& step) {
     constexpr std::int64_t kLeast = 32;
@@ -130,7 +137,15 @@ class ProductRunner : public Runner {
   std::size_t packed_bytes(const Side& side) const {
     const std::int64_t depth = step_.depth.constant();
     const std::int64_t count = (&side == &a_ ? step_.rows : step_.columns).constant();
-    return fast_.chunk_count(depth) * chunk_stride(fast_, side, depth, count) * sizeof(float);
+    return matrices(side) * fast_.chunk_count(depth) * chunk_stride(fast_, side, depth, count) *
+           sizeof(float);
+  }
+
+  /// Of a constant operand.
+  std::int64_t matrices(const Side& side) const {
+    return side.operand.kernel.nest.uses(ir::Expr::axis(schedule::kBatch, step_.batch))
+               ? step_.batch.constant()
+               : 1;
   }
 
   Packed kept(const Side& side, const Engine& engine) const {
@@ -141,8 +156,13 @@ class ProductRunner : public Runner {
     for (Side* side : {&a_, &b_}) {
       if (!keeps(*side) || side->memory) continue;
       side->memory = allocate(packed_bytes(*side));
-      side->kept = pack_whole(call, fast_, *side, 0, {0, side == &a_ ? rows_ : columns_},
-                              static_cast<float*>(side->memory.get()));
+      auto* memory = static_cast<float*>(side->memory.get());
+      const std::int64_t count = matrices(*side);
+      const std::int64_t stride = static_cast<std::int64_t>(packed_bytes(*side) / sizeof(float)) / count;
+      for (std::int64_t matrix = count - 1; matrix >= 0; --matrix)
+        side->kept = pack_whole(call, fast_, *side, matrix, {0, side == &a_ ? rows_ : columns_},
+                                memory + matrix * stride);
+      side->kept.batch_stride = count > 1 ? stride : 0;
     }
   }
 
@@ -213,23 +233,25 @@ class ProductRunner : public Runner {
 
   void multiply(const Call& call, const Engine& engine, const Grid& grid, std::int64_t first_matrix,
                 std::int64_t first_row, Packed left) const {
-    run_blocks(
-        call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch),
-        [&](std::int64_t task, int worker) {
-          Block block = grid.block(task);
-          const std::int64_t next = task + call.pool.size();
-          const Span next_columns = b_.kept.words && next < grid.tasks() ? grid.block(next).columns : Span{};
-          block.batch += first_matrix;
-          block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
-          const Source a = a_.source(block.batch);
-          const Source b = b_.source(block.batch);
-          Scratch& scratch = call.scratch[worker];
-          const Failures failures = BlockProduct{engine,  block, depth_,           a,           b, &epilogue_,
-                                                 scratch, left,  kept(b_, engine), next_columns}
-                                        .run();
-          if (failures.count > 0)
-            BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
-        });
+    run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch),
+               [&](std::int64_t task, int worker) {
+                 Block block = grid.block(task);
+                 const std::int64_t next = task + call.pool.size();
+                 const std::span<const float> next_weights = next >= grid.tasks() && next_with_weights
+                                                                 ? next_with_weights->first_weights(worker)
+                                                                 : weights_of(grid, next);
+                 block.batch += first_matrix;
+                 block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
+                 const Source a = a_.source(block.batch);
+                 const Source b = b_.source(block.batch);
+                 Scratch& scratch = call.scratch[worker];
+                 const Failures failures =
+                     BlockProduct{engine,  block, depth_,           a,           b, &epilogue_,
+                                  scratch, left,  kept(b_, engine), next_weights}
+                         .run();
+                 if (failures.count > 0)
+                   BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
+               });
   }
 
   const schedule::ProductStep& step_;

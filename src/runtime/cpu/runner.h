@@ -106,6 +106,11 @@ class Runner {
   /// The size of the packed weights that it would keep.
   virtual std::size_t repacked_bytes() const { return 0; }
   virtual void forget_weights() {}
+  /// The packed weights that this worker will probably read first, to judge by the last call.
+  virtual std::span<const float> first_weights(int /*worker*/) const { return {}; }
+
+  /// The next one that keeps packed weights, or null.
+  const Runner* next_with_weights = nullptr;
 };
 
 /// The steps must outlive their runners.
