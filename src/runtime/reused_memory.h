@@ -24,7 +24,7 @@ class GrowingBlock {
  private:
   void* reserve(std::size_t bytes);
 
-  Allocator allocate_ = allocate;
+  Allocator allocate_ = allocate_working;
   std::shared_ptr<void> memory_;
   std::size_t bytes_ = 0;
 };

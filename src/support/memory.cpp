@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "support/control_group.h"
 #include "support/error.h"
@@ -54,6 +55,20 @@ std::shared_ptr<void> allocate(std::size_t bytes) {
   // Linux would grant the block, and kill the process once it was written.
   if (bytes >= kCheckedSize && bytes > available_memory()) fail_to_allocate(bytes);
   return bytes < kHugePage ? allocate_small(bytes) : allocate_large(bytes);
+}
+
+std::shared_ptr<void> allocate_working(std::size_t bytes) {
+  constexpr std::size_t kLeast = std::size_t{64} << 10;
+  if (bytes < kLeast || bytes >= kHugePage) return allocate(bytes);
+  thread_local std::weak_ptr<void> latest;
+  thread_local std::size_t used = 0;
+  std::shared_ptr<void> page = latest.lock();
+  if (!page || used + bytes > kHugePage) {
+    latest = page = allocate_large(kHugePage);
+    used = 0;
+  }
+  return {page,
+          static_cast<std::byte*>(page.get()) + std::exchange(used, used + round_up(bytes, kCacheLine))};
 }
 
 std::size_t available_memory() {

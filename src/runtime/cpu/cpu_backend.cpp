@@ -95,8 +95,17 @@ class CpuBackend : public Backend {
   void forget_weights() {
     constants_.clear();
     is_warm_ = false;
+    keep_weights_in(nullptr);
+  }
+
+  /// One block for all, so that small weights too lie on huge pages.
+  void keep_weights_in(std::shared_ptr<void> memory) {
+    repacked_ = std::move(memory);
+    auto* next = static_cast<std::byte*>(repacked_.get());
     for (const auto& runner : runners_) {
-      if (runner) runner->forget_weights();
+      if (!runner) continue;
+      runner->keep_weights_in(next);
+      if (next) next += runner->repacked_bytes();
     }
   }
 
@@ -126,8 +135,9 @@ class CpuBackend : public Backend {
     const std::size_t free = available_memory();
     weights_stay_in_memory_ = weight_bytes < free / 4 * 3;
     // Otherwise the memory serves better as a cache of the weights' file.
-    repacks_ = weights_stay_in_memory_ &&
-               static_cast<double>(repacked_bytes) <= kRepackedShare * static_cast<double>(free);
+    const bool repacks = weights_stay_in_memory_ &&
+                         static_cast<double>(repacked_bytes) <= kRepackedShare * static_cast<double>(free);
+    keep_weights_in(repacks ? allocate(repacked_bytes) : nullptr);
   }
 
   /// Each block alone might fit, and Linux would kill the process once they had all been written.
@@ -203,7 +213,7 @@ class CpuBackend : public Backend {
         steps.begin(), steps.begin() + std::ssize(done), done.begin(), std::plus(), [&](const Step& step) {
           return 1 + (step.product ? std::max(ir::product_flops(*step.product, symbols), 0.0) : 0);
         });
-    const Call call{addresses_, symbols, *pool_, scratch_, shared_, repacks_};
+    const Call call{addresses_, symbols, *pool_, scratch_, shared_};
     std::size_t furthest = 0;
     for (std::size_t i = 0; i < steps.size();) {
       furthest = std::max(furthest, i);
@@ -268,7 +278,7 @@ class CpuBackend : public Backend {
   bool is_warm_ = false;
   /// By step: whether it has run with them.
   std::vector<bool> has_run_;
-  bool repacks_ = false;
+  std::shared_ptr<void> repacked_;
   bool weights_stay_in_memory_ = true;
 
   std::optional<MemoryPlan> plan_;

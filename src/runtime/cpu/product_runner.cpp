@@ -5,7 +5,6 @@
 
 #include "runtime/cpu/block_product.h"
 #include "runtime/cpu/stream_runner.h"
-#include "support/memory.h"
 
 namespace tidemill::runtime {
 namespace {
@@ -28,7 +27,8 @@ struct Side {
 
   const schedule::Operand& operand;
   BoundNest fetch;
-  std::shared_ptr<void> memory;
+  /// Room for that copy, or null.
+  float* memory = nullptr;
   Packed kept;
 };
 
@@ -52,9 +52,12 @@ class ProductRunner : public Runner {
     return (keeps(a_) ? packed_bytes(a_) : 0) + (keeps(b_) ? packed_bytes(b_) : 0);
   }
 
-  void forget_weights() override {
-    a_.kept = b_.kept = {};
-    a_.memory = b_.memory = nullptr;
+  void keep_weights_in(std::byte* memory) override {
+    for (Side* side : {&a_, &b_}) {
+      side->kept = {};
+      side->memory = keeps(*side) ? reinterpret_cast<float*>(memory) : nullptr;
+      if (side->memory) memory += packed_bytes(*side);
+    }
   }
 
   std::span<const float> first_weights(int worker) const override { return weights_of(grid_, worker); }
@@ -65,12 +68,12 @@ class ProductRunner : public Runner {
     columns_ = call.size(step_.columns);
     depth_ = call.size(step_.depth);
     if (batch == 0 || rows_ == 0 || columns_ == 0) return;
-    if (rows_ <= most_streamed_rows_ && !(call.repacks && keeps(b_))) return stream_->run(call);
+    if (rows_ <= most_streamed_rows_ && !b_.memory) return stream_->run(call);
     a_.fetch.bind(call);
     b_.fetch.bind(call);
     epilogue_.bind(call);
-    const Engine& engine = skims(call) ? skimming_ : keeps_failing(call) ? plain_ : fast_;
-    if (call.repacks && &engine == &fast_) keep_weights(call);
+    const Engine& engine = skims() ? skimming_ : keeps_failing(call) ? plain_ : fast_;
+    if (&engine == &fast_) keep_weights(call);
 
     // Each task packs what it reads, unless several would pack the same rows of a large matrix.
     const Grid grid = partition(call, engine, batch, rows_);
@@ -107,8 +110,8 @@ class ProductRunner : public Runner {
   }
 
   /// A few rows times a wide matrix go at the speed of reading it, which a copy would halve.
-  bool skims(const Call& call) const {
-    return rows_ <= 2 * kTileRows && !(call.repacks && keeps(b_)) && columns_ > 2 * fast_.panel_columns() &&
+  bool skims() const {
+    return rows_ <= 2 * kTileRows && !b_.memory && columns_ > 2 * fast_.panel_columns() &&
            fast_.can_read_right_in_place(b_.source(0), columns_);
   }
 
@@ -154,14 +157,12 @@ class ProductRunner : public Runner {
 
   void keep_weights(const Call& call) {
     for (Side* side : {&a_, &b_}) {
-      if (!keeps(*side) || side->memory) continue;
-      side->memory = allocate(packed_bytes(*side));
-      auto* memory = static_cast<float*>(side->memory.get());
+      if (!side->memory || side->kept.words) continue;
       const std::int64_t count = matrices(*side);
       const std::int64_t stride = static_cast<std::int64_t>(packed_bytes(*side) / sizeof(float)) / count;
       for (std::int64_t matrix = count - 1; matrix >= 0; --matrix)
         side->kept = pack_whole(call, fast_, *side, matrix, {0, side == &a_ ? rows_ : columns_},
-                                memory + matrix * stride);
+                                side->memory + matrix * stride);
       side->kept.batch_stride = count > 1 ? stride : 0;
     }
   }

@@ -29,8 +29,6 @@ struct Call {
   /// By worker.
   std::span<Scratch> scratch;
   GrowingBlock& shared;
-  /// Whether products may keep packed copies of their weights.
-  bool repacks;
 };
 
 /// A kernel's code, with the addresses of its buffers.
@@ -105,7 +103,8 @@ class Runner {
 
   /// The size of the packed weights that it would keep.
   virtual std::size_t repacked_bytes() const { return 0; }
-  virtual void forget_weights() {}
+  /// Gives it room for them, or none. It forgets those that it had.
+  virtual void keep_weights_in(std::byte* /*memory*/) {}
   /// The packed weights that this worker will probably read first, to judge by the last call.
   virtual std::span<const float> first_weights(int /*worker*/) const { return {}; }
 
