@@ -17,9 +17,11 @@ TIDEMILL_API DLDataType to_dlpack(DType dtype);
 
 /// Shares the elements until the result's deleter is called.
 TIDEMILL_API DLManagedTensor* to_dlpack(Tensor tensor);
+/// The same for a dense view, which may be a GPU's.
+TIDEMILL_API DLManagedTensor* to_dlpack(const View& view);
 
-/// `owner` keeps the elements alive; without one, the caller does. Throws an Error for other devices and
-/// types.
+/// `owner` keeps the elements alive; without one, the caller does. Throws an Error for other types, and for
+/// devices other than the processor and CUDA's.
 TIDEMILL_API View from_dlpack(const DLTensor& tensor, const std::shared_ptr<void>& owner = nullptr);
 
 }  // namespace tidemill

@@ -15,6 +15,8 @@
 
 namespace tidemill {
 
+struct View;
+
 /// What to do about a weight or an input that was not given.
 enum class Missing : std::uint8_t {
   Refuse,
@@ -64,6 +66,8 @@ class TIDEMILL_API Function {
  private:
   friend class Debugger;
   friend class Model;
+  friend TIDEMILL_API std::vector<View> call_on_gpu(const Function& function, std::span<const View> inputs,
+                                                    void* stream);
   struct TIDEMILL_INTERNAL State;
   explicit Function(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;

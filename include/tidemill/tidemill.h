@@ -8,6 +8,7 @@
 #include "tidemill/error.h"
 #include "tidemill/function.h"
 #include "tidemill/generator.h"
+#include "tidemill/gpu.h"
 #include "tidemill/image.h"
 #include "tidemill/interrupt.h"
 #include "tidemill/model.h"

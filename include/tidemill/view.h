@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,9 +19,11 @@ struct TIDEMILL_API View {
   /// In bytes, and of either sign. Empty means dense and row-major.
   std::vector<std::int64_t> strides;
   bool writable = true;
+  /// The CUDA device whose memory the address is in, if it is not the processor's. See gpu.h.
+  std::optional<int> gpu;
 
   bool is_dense() const;
-  /// Shares the elements if they are dense, and copies them otherwise.
+  /// Shares the elements if they are dense and the processor's, and copies them otherwise.
   Tensor to_tensor() const;
   /// Takes the elements of a tensor of the same type and shape.
   void assign(const Tensor& source) const;

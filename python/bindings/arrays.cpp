@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 
+#include "gpu_arrays.h"
 #include "tidemill/dlpack.h"
 #include "tidemill/error.h"
 
@@ -140,7 +141,8 @@ View view_of_torch(nb::handle tensor) {
   if (tensor.attr(torch.is_conj)().is(Py_True) || tensor.attr(torch.is_neg)().is(Py_True))
     return read_only(view_of_torch(tensor.attr("resolve_conj")().attr("resolve_neg")()));
   try {
-    return view_of_dlpack(torch.to_dlpack(tensor));
+    const View view = view_of_dlpack(torch.to_dlpack(tensor));
+    return view.gpu && !view.is_dense() ? read_only(view_of_torch(tensor.attr("contiguous")())) : view;
   } catch (const nb::python_error& error) {
     throw Error(nb::str(error.value()).c_str());
   }
@@ -164,15 +166,18 @@ nb::object to_numpy(Tensor tensor) {
   return NumPy::get().array(shape, dtype, Storage{std::move(tensor)});
 }
 
-nb::object to_torch(Tensor tensor) {
+nb::object capsule_of(DLManagedTensor* exported) {
   // A consumer renames the capsule when it takes the tensor over.
   const auto delete_unused = [](PyObject* capsule) {
     if (PyCapsule_IsValid(capsule, "dltensor") == 0) return;
     auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, "dltensor"));
     managed->deleter(managed);
   };
-  return PyTorch::get()->from_dlpack(
-      nb::steal(PyCapsule_New(to_dlpack(std::move(tensor)), "dltensor", delete_unused)));
+  return nb::steal(PyCapsule_New(exported, "dltensor", delete_unused));
+}
+
+nb::object to_torch(Tensor tensor) {
+  return PyTorch::get()->from_dlpack(capsule_of(to_dlpack(std::move(tensor))));
 }
 
 }  // namespace
@@ -192,13 +197,26 @@ View view_of(nb::handle array, std::string_view what) try {
   const NumPy& numpy = NumPy::get();
   if (has_type(array, numpy.array)) return view_of_numpy(array);
   if (has_type(array, numpy.scalar)) return read_only(view_of_numpy(numpy.asarray(array)));
-  return library_of(array) == Library::PyTorch ? view_of_torch(array) : view_of_dlpack(array);
+  if (library_of(array) == Library::PyTorch) return view_of_torch(array);
+  return nb::isinstance<GpuArray>(array) ? nb::cast<const GpuArray&>(array).view : view_of_dlpack(array);
 } catch (const Error& error) {
   throw Error(fmt::format("{}: {}", what, error.what()));
 }
 
 nb::object to_array(Tensor tensor, Library library) {
   return library == Library::PyTorch ? to_torch(std::move(tensor)) : to_numpy(std::move(tensor));
+}
+
+nb::object to_capsule(const View& view) { return capsule_of(to_dlpack(view)); }
+
+nb::object to_gpu_array(const View& view, Library library) {
+  return library == Library::PyTorch ? PyTorch::get()->from_dlpack(to_capsule(view))
+                                     : nb::cast(GpuArray{view});
+}
+
+void* torch_stream(int gpu) {
+  const nb::object stream = nb::module_::import_("torch").attr("cuda").attr("current_stream")(gpu);
+  return PyLong_AsVoidPtr(nb::object(stream.attr("cuda_stream")).ptr());
 }
 
 nb::handle numpy_dtype(DType dtype) { return NumPy::get().dtypes.at(static_cast<int>(dtype)); }

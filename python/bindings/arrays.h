@@ -21,6 +21,12 @@ bool is_array(nb::handle object);
 View view_of(nb::handle array, std::string_view what);
 
 nb::object to_array(Tensor tensor, Library library = Library::NumPy);
+/// A PyTorch tensor, or else a GpuArray.
+nb::object to_gpu_array(const View& view, Library library);
+nb::object to_capsule(const View& view);
+
+/// The one that PyTorch's work on that GPU now goes to.
+void* torch_stream(int gpu);
 
 /// The `numpy.dtype`, which comes from ml_dtypes for bf16 and fp8.
 nb::handle numpy_dtype(DType dtype);

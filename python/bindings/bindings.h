@@ -8,6 +8,7 @@ namespace tidemill::python {
 namespace nb = nanobind;
 
 void bind_arrays(nb::module_& module);
+void bind_gpu_arrays(nb::module_& module);
 void bind_signature(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_model(nb::module_& module);

@@ -1,12 +1,14 @@
 #include "tidemill/model.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
 #include "tidemill/check.h"
+#include "tidemill/gpu.h"
 #include "unlocked.h"
 
 namespace tidemill::python {
@@ -42,7 +44,35 @@ class Entered {
   const Entered* outer_;
 };
 
-/// The results are PyTorch tensors if any input is one.
+/// The call goes on PyTorch's stream if any of the GPU's inputs are its tensors, and so do the results. Other
+/// libraries' arrays are ordered with the default stream, which is what DLPack has them do.
+nb::list call_with_gpu_arrays(const Function& function, const nb::tuple& arguments,
+                              std::span<const View> inputs, int gpu) {
+  Library library = Library::NumPy;
+  bool has_others = false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].gpu) continue;
+    if (library_of(arguments[i]) == Library::PyTorch) {
+      library = Library::PyTorch;
+    } else {
+      has_others = true;
+    }
+  }
+  void* stream = library == Library::PyTorch ? torch_stream(gpu) : nullptr;
+  std::vector<View> results;
+  {
+    const Entered entered(function);
+    const Unlocked unlocked;
+    if (has_others) order_streams(gpu, nullptr, stream);
+    results = call_on_gpu(function, inputs, stream);
+    if (has_others) order_streams(gpu, stream, nullptr);
+  }
+  nb::list arrays;
+  for (const View& result : results) arrays.append(to_gpu_array(result, library));
+  return arrays;
+}
+
+/// The results are PyTorch tensors if any input is one, and on a GPU if any input is.
 nb::list call_function(const Function& function, const nb::tuple& arguments, const nb::object& report) {
   const std::vector<Parameter>& parameters = function.signature().inputs;
   if (arguments.size() != parameters.size()) {
@@ -55,6 +85,12 @@ nb::list call_function(const Function& function, const nb::tuple& arguments, con
   for (const nb::handle argument : arguments) {
     inputs.push_back(view_of_input(argument, parameters[inputs.size()]));
     if (library == Library::NumPy) library = library_of(argument);
+  }
+  for (const View& input : inputs) {
+    if (!input.gpu) continue;
+    nb::list results = call_with_gpu_arrays(function, arguments, inputs, *input.gpu);
+    if (!report.is_none()) report(1.0);
+    return results;
   }
   Progress progress;
   if (!report.is_none()) {
@@ -100,7 +136,9 @@ void bind_options(nb::module_& module) {
       .value("default", Precision::Default)
       .value("fast", Precision::Fast);
   nb::class_<CompileOptions>(module, "CompileOptions")
-      .def(nb::init<Precision, int, bool>(), "precision"_a, "threads"_a, "cache"_a);
+      .def(nb::init<Precision, int, bool, std::optional<int>>(), "precision"_a, "threads"_a, "cache"_a,
+           "gpu"_a.none())
+      .def_ro("gpu", &CompileOptions::gpu);
 }
 
 void bind_weights(nb::module_& module) {

@@ -39,6 +39,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = version();
   bind_error(module);
   bind_arrays(module);
+  bind_gpu_arrays(module);
   bind_signature(module);
   bind_image(module);
   bind_model(module);

@@ -9,7 +9,7 @@ import os
 
 from . import _core
 from . import arrays as arrays  # The extension calls it, and an import during a call could race with a fork.
-from ._core import CheckReport, Error, Parameter, Signature, SizeVariable, WeightInfo
+from ._core import CheckReport, Error, GpuArray, Parameter, Signature, SizeVariable, WeightInfo
 from .coreml import State
 from .function import Function
 from .generator import Generator
@@ -22,6 +22,7 @@ __all__ = [
     "Error",
     "Function",
     "Generator",
+    "GpuArray",
     "Model",
     "Parameter",
     "Remark",

@@ -17,24 +17,29 @@ _PIL_MODES = {Colors.gray: "L", Colors.rgb: "RGB", Colors.bgr: "RGB", Colors.flo
 class State:
     """What a model remembers from call to call. It starts as zeros."""
 
-    def __init__(self, arrays: Mapping[str, npt.NDArray[Any]]) -> None:
-        self._arrays = dict(arrays)
+    def __init__(self, arrays: Mapping[str, npt.NDArray[Any]], gpu: int | None = None) -> None:
+        self._gpu = gpu
+        self._arrays = {name: self._placed(array) for name, array in arrays.items()}
 
     def read_state(self, name: str) -> npt.NDArray[Any]:
-        return _widened(self._arrays[name].copy())
+        return _widened(_on_host(self._arrays[name]).copy())
 
     def write_state(self, name: str, value: npt.ArrayLike) -> None:
         array = self._arrays[name]
         if np.shape(value) != array.shape:
             raise ValueError(f"the state {name} has the shape {array.shape}, not {np.shape(value)}")
-        array[...] = value
+        self._arrays[name] = self._placed(np.asarray(value).astype(array.dtype, order="C"))
+
+    def _placed(self, array: npt.NDArray[Any]) -> Any:
+        return array if self._gpu is None else _core.GpuArray(array, self._gpu)
 
 
 class Predictor:
     """Translates between features and one function's tensors."""
 
-    def __init__(self, native: _core.Function) -> None:
+    def __init__(self, native: _core.Function, gpu: int | None) -> None:
         self._native = native
+        self._gpu = gpu
         signature = native.signature
         self._inputs = {parameter.name: parameter for parameter in signature.inputs}
         self._states = {name for name, parameter in self._inputs.items() if parameter.state}
@@ -47,7 +52,7 @@ class Predictor:
 
     def make_state(self) -> State:
         states = (self._inputs[name] for name in self._states)
-        return State({state.name: np.zeros(state.typical_shape, state.dtype) for state in states})
+        return State({state.name: np.zeros(state.typical_shape, state.dtype) for state in states}, self._gpu)
 
     def predict(self, data: Features | list[Features], state: State | None) -> Any:
         if isinstance(data, list):
@@ -70,7 +75,7 @@ class Predictor:
         inputs = tuple(
             arrays[name] if name in arrays else _default(self._inputs[name]) for name in self._inputs
         )
-        results = self._native.call(inputs, None)
+        results = map(_on_host, self._native.call(inputs, None))
         return {
             result.name: self._as_feature(x, result) for result, x in zip(self._results, results, strict=True)
         }
@@ -92,6 +97,10 @@ class Predictor:
             if result.colors == Colors.gray
             else Image.fromarray(pixels).convert("RGBA")
         )
+
+
+def _on_host(array: Any) -> Any:
+    return array.numpy() if isinstance(array, _core.GpuArray) else array
 
 
 def _widened(array: npt.NDArray[Any]) -> npt.NDArray[Any]:

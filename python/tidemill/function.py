@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 class Function:
     """One compiled function of a model, for every size that it accepts. `model[name]` gives it."""
 
-    def __init__(self, native: _core.Function, reload: Callable[[], "Model"]) -> None:
+    def __init__(self, native: _core.Function, reload: Callable[[], "Model"], gpu: int | None) -> None:
         # The model itself would make a cycle, and gigabytes would wait for the garbage collector.
         self._reload = reload
         self._native = native
+        self._gpu = gpu
         self._input_names = [parameter.name for parameter in native.signature.inputs]
         self._result_names = [parameter.name for parameter in native.signature.results]
 
@@ -32,7 +33,8 @@ class Function:
     def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Returns the result, a tuple of several, or None. Overwritten inputs are updated in place.
 
-        The results are PyTorch tensors if any input is one, and NumPy arrays otherwise.
+        The results are PyTorch tensors if any input is one, and NumPy arrays otherwise. If any input is on
+        a GPU they stay there, as PyTorch tensors or else as `GpuArray`s.
         """
         results = self._native.call(self._arrange(inputs, named) if named else inputs, None)
         return results[0] if len(results) == 1 else tuple(results) or None
@@ -68,7 +70,7 @@ class Function:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self._native)
+        return Predictor(self._native, self._gpu)
 
     def _arrange(self, inputs: tuple[object, ...], named: Mapping[str, object]) -> tuple[object, ...]:
         self._refuse_unknown(named)

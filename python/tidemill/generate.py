@@ -41,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--random", action="store_true", help="make up the weights that are not given")
     add("--precision", choices=get_args(Precision), default="default")
     add("--threads", type=int, default=0, metavar="N")
+    add("--device", default="cpu", metavar="D", help="cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args()
     if not options.prompts and not options.file:
         parser.error("give a prompt, or --prompts")
@@ -55,7 +56,14 @@ def load_model(options: argparse.Namespace) -> Model:
     for text in options.weights or ([] if options.random else [str(program.parent)]):
         scope, file = text.split("=", 1) if "=" in text and not Path(text).exists() else ("", text)
         weights.setdefault(scope, []).append(file)
-    return load(program, weights, precision=options.precision, threads=options.threads, random=options.random)
+    return load(
+        program,
+        weights,
+        precision=options.precision,
+        threads=options.threads,
+        random=options.random,
+        device=options.device,
+    )
 
 
 def parse_ids(prompt: str) -> list[int]:

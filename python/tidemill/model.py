@@ -41,12 +41,14 @@ class Recipe:
     cache: bool = True
     strict: bool = False
     random: bool = False
+    device: str = "cpu"
 
     def compile_options(self) -> _core.CompileOptions:
         precisions = _core.Precision.__members__
         if self.precision not in precisions:
             raise ValueError(f"the precision must be one of {', '.join(precisions)}, not {self.precision!r}")
-        return _core.CompileOptions(precisions[self.precision], self.threads, self.cache)
+        gpu = _core.gpu_named(self.device)
+        return _core.CompileOptions(precisions[self.precision], self.threads, self.cache, gpu)
 
 
 class Model:
@@ -114,7 +116,8 @@ class Model:
             native.bind(self._weights, self._recipe.random)
         native.compile(self._options)
         remark(native.repairs + self._weights.review(native))
-        return self._functions.setdefault(native.name, Function(native, partial(Model, self._recipe)))
+        function = Function(native, partial(Model, self._recipe), self._options.gpu)
+        return self._functions.setdefault(native.name, function)
 
 
 def load(
@@ -126,6 +129,7 @@ def load(
     cache: bool = True,
     strict: bool = False,
     random: bool = False,
+    device: str = "cpu",
 ) -> Model:
     """Reads a Torch-MLIR or Core ML program. If it has only one function, that is compiled now.
 
@@ -135,9 +139,11 @@ def load(
     cache: whether machine code is kept in the per-user kernel cache.
     strict: refuse a program that needs a repair, instead of warning with a `Remark`.
     random: make up the weights that were not given.
+    device: "cpu", "cuda" or "cuda:N". A `torch.device` will do too.
     """
+    sources = list_weights(weights)
     return Model(
-        Recipe(Path(path).absolute(), list_weights(weights), precision, threads, cache, strict, random)
+        Recipe(Path(path).absolute(), sources, precision, threads, cache, strict, random, str(device))
     )
 
 

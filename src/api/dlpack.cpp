@@ -78,17 +78,26 @@ DLDataType to_dlpack(DType dtype) {
 
 DLManagedTensor* to_dlpack(Tensor tensor) { return &(new ExportedTensor(std::move(tensor)))->managed; }
 
+DLManagedTensor* to_dlpack(const View& view) {
+  if (!view.is_dense()) fail("a view of {} is not dense", view.elements.type_string());
+  DLManagedTensor* managed = to_dlpack(view.elements);
+  if (view.gpu) managed->dl_tensor.device = {kDLCUDA, *view.gpu};
+  return managed;
+}
+
 View from_dlpack(const DLTensor& tensor, const std::shared_ptr<void>& owner) {
   const DLDeviceType device = tensor.device.device_type;
-  if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost)
+  const std::optional<int> gpu = device == kDLCUDA ? std::optional(tensor.device.device_id) : std::nullopt;
+  if (!gpu && device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost)
     fail("it is not in the processor's memory (DLPack device type {})", static_cast<int>(device));
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) fail("it has no shape");
   const DType dtype = dtype_from_dlpack(tensor.dtype);
   std::vector<std::int64_t> shape(tensor.shape, tensor.shape + tensor.ndim);
-  if (bytes_of(dtype, shape) == 0) return {Tensor(dtype, std::move(shape))};
+  if (bytes_of(dtype, shape) == 0) return {.elements = Tensor(dtype, std::move(shape)), .gpu = gpu};
   if (tensor.data == nullptr) fail("it has no data");
 
   View view{{dtype, std::move(shape), {owner, static_cast<std::byte*>(tensor.data) + tensor.byte_offset}}};
+  view.gpu = gpu;
   if (tensor.strides != nullptr) view.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
   for (std::int64_t& stride : view.strides) stride *= static_cast<std::int64_t>(size_of(dtype));
   return view;

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "api/views.h"
+#include "runtime/cuda/gpu.h"
 #include "support/error.h"
 
 namespace tidemill {
@@ -82,13 +84,22 @@ bool has_separate_elements(const View& view) {
   return true;
 }
 
+const Tensor& dense_on_gpu(const View& view) {
+  if (!view.is_dense()) fail("a view of {} is on a GPU, and so must be dense", view.elements.type_string());
+  return view.elements;
+}
+
 }  // namespace
 
 bool View::is_dense() const { return split_dense_end(*this).first == 0; }
 
 Tensor View::to_tensor() const {
-  if (is_dense()) return elements;
+  if (!gpu && is_dense()) return elements;
   Tensor copy(elements.dtype(), elements.shape());
+  if (gpu) {
+    runtime::cuda::Gpu::numbered(*gpu).download(copy.data(), dense_on_gpu(*this).data(), copy.bytes());
+    return copy;
+  }
   for_each_line(*this, copy, [](const Pieces& pieces, const std::byte* strided, std::byte* dense) {
     copy_pieces(pieces, dense, pieces.bytes, strided, pieces.stride);
   });
@@ -99,6 +110,9 @@ void View::assign(const Tensor& source) const {
   if (!writable) fail("a view of {} is read-only", elements.type_string());
   if (source.dtype() != elements.dtype() || source.shape() != elements.shape())
     fail("a view of {} cannot take {}", elements.type_string(), source.type_string());
+  if (gpu)
+    return runtime::cuda::Gpu::numbered(*gpu).upload(dense_on_gpu(*this).data(), source.data(),
+                                                     source.bytes());
   for_each_line(*this, source, [](const Pieces& pieces, std::byte* strided, const std::byte* dense) {
     copy_pieces(pieces, strided, pieces.stride, dense, pieces.bytes);
   });
@@ -106,6 +120,16 @@ void View::assign(const Tensor& source) const {
 
 std::vector<Tensor> call(const Function& function, std::span<const View> inputs, const Progress& progress) {
   const std::vector<Parameter>& parameters = function.signature().inputs;
+  for (std::size_t i = 0; i < std::min(inputs.size(), parameters.size()); ++i) {
+    if (inputs[i].gpu)
+      fail("input {}: it is not in the processor's memory, but in a GPU's", parameters[i].name);
+  }
+  return call_with_views(parameters, inputs,
+                         [&](std::span<const Tensor> tensors) { return function(tensors, progress); });
+}
+
+std::vector<Tensor> call_with_views(std::span<const Parameter> parameters, std::span<const View> inputs,
+                                    const TensorCall& run) {
   std::vector<Tensor> tensors;
   tensors.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -114,9 +138,9 @@ std::vector<Tensor> call(const Function& function, std::span<const View> inputs,
       if (!has_separate_elements(inputs[i]))
         fail("input {} is updated in place, but its elements share memory", parameters[i].name);
     }
-    tensors.push_back(inputs[i].to_tensor());
+    tensors.push_back(inputs[i].gpu ? dense_on_gpu(inputs[i]) : inputs[i].to_tensor());
   }
-  std::vector<Tensor> results = function(tensors, progress);
+  std::vector<Tensor> results = run(tensors);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (parameters[i].overwritten && !inputs[i].is_dense()) inputs[i].assign(tensors[i]);
   }

@@ -16,13 +16,29 @@ bool needs_more_calls(const Options& options, std::int64_t done, double seconds)
   return done < kFewestCalls || seconds < 1;
 }
 
+/// On a GPU the inputs and results stay there, so that the time is not that of copying them.
+std::function<void()> steady_call(const Job& job, std::optional<int> gpu) {
+  if (!gpu) return [&job] { job.call(); };
+  std::vector<View> inputs;
+  for (const Tensor& input : job.inputs()) inputs.push_back(copy_to_gpu(input, *gpu));
+  const auto call = [&job, gpu, inputs] {
+    call_on_gpu(job.function(), inputs);
+    wait_for_gpu(*gpu);
+  };
+  // The second call at these addresses is captured as a graph.
+  call();
+  call();
+  return call;
+}
+
 /// In order of duration. Each call's results are gone before the next, which can then reuse their memory.
 std::vector<double> time_steady_calls(const Job& job, const Options& options) {
   const ProgressLine line("timing more calls");
+  const std::function<void()> call = steady_call(job, options.compile.gpu);
   std::vector<double> durations;
   for (const Stopwatch all; needs_more_calls(options, std::ssize(durations), all.seconds());) {
     const Stopwatch one;
-    job.call();
+    call();
     durations.push_back(one.seconds());
   }
   std::ranges::sort(durations);

@@ -19,10 +19,13 @@ CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::stri
 /// IREE's names may go on with an address, as in local-task://0.
 void choose_device(const std::string& device, CompileOptions& options) {
   const std::string driver = device.substr(0, device.find(':'));
-  if (driver == "local-sync") {
-    options.threads = 1;
-  } else if (driver != "cpu" && driver != "local-task" && driver != "local") {
-    throw CLI::ValidationError("--device", device + " is not supported: use cpu, local-task or local-sync");
+  if (driver == "local-sync") options.threads = 1;
+  const bool is_local =
+      driver == "cpu" || driver == "local" || driver == "local-task" || driver == "local-sync";
+  try {
+    options.gpu = gpu_named(is_local ? "cpu" : device);
+  } catch (const Error& error) {
+    throw CLI::ValidationError("--device", error.what());
   }
 }
 
@@ -43,7 +46,7 @@ CLI::App& add_command(CLI::App& app, Options& options, const char* name, const c
       ->type_name("N")
       ->take_last()
       ->check(CLI::Range(1, 1024).description(""));
-  command.add_option("--device", "cpu, or IREE's local-task or local-sync")
+  command.add_option("--device", "cpu, cuda or cuda:N, or IREE's local-task or local-sync")
       ->type_name("D")
       ->take_all()
       ->each([&](const std::string& device) { choose_device(device, options.compile); });

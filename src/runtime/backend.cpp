@@ -15,7 +15,7 @@ bool overlap(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 std::vector<Tensor> Backend::run_on_gpu(std::span<const Tensor>, const GpuCall&) {
-  fail("the function was compiled for the processor, not for a GPU");
+  throw std::logic_error("internal error: expected that the function was compiled for a GPU");
 }
 
 double Backend::planned_bytes(const MemoryPlan& plan) const {

@@ -67,7 +67,8 @@ class Generator::State {
       : program(model, weights, validated(options)),
         context(std::min(program.most_pages * program.page_size,
                          options.context > 0 ? options.context : INT64_MAX)),
-        pool_(program.prefills.front(), rows() * pages_for(context, program.page_size), options.max_pages),
+        pool_(program.prefills.front(), rows() * pages_for(context, program.page_size), options.max_pages,
+              options.compile.gpu),
         gives_probabilities_(options.gives_probabilities),
         threads_(ThreadPool::shared(options.compile.threads)),
         scratch_(threads_->size()) {
@@ -119,9 +120,9 @@ class Generator::State {
 
     std::vector<generation::Row> rows;
     for (std::int64_t i = first; i < first + count; ++i) rows.push_back(row_for(sequences_[i]));
-    const std::vector<Tensor> inputs = function.inputs_for(rows, program.page_size, pool_.caches());
+    const std::vector<View> inputs = function.inputs_for(rows, program.page_size, pool_.caches());
     const Clock::time_point call = Clock::now();
-    const std::vector<Tensor> results = function.function()(inputs, progress);
+    const std::vector<Tensor> results = function.run(inputs, progress);
     const double model_seconds = seconds_since(call);
     // Short prompts' padding went there, and shorter rows will read it.
     if (joining > 0) pool_.clear_scratch();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "api/generation/paged_program.h"
+#include "tidemill/view.h"
 
 namespace tidemill::generation {
 
@@ -11,8 +12,8 @@ namespace tidemill::generation {
 class PagePool {
  public:
   /// It has room for `wanted` pages, or as many as the program and `limit` allow. A limit of 0 stands for a
-  /// quarter of the free memory.
-  PagePool(const PagedFunction& function, std::int64_t wanted, std::int64_t limit);
+  /// quarter of the free memory, which is the GPU's if there is one.
+  PagePool(const PagedFunction& function, std::int64_t wanted, std::int64_t limit, std::optional<int> gpu);
 
   std::int64_t capacity() const { return capacity_; }
   std::int64_t in_use() const { return highest_ - std::ssize(released_); }
@@ -22,12 +23,14 @@ class PagePool {
   void release(std::span<const std::int64_t> pages) { released_.insert(pages.begin(), pages.end()); }
   void clear_scratch() const { clear(0); }
 
-  /// The caches up to the highest page that was ever taken. The rest is address space alone.
-  std::vector<Tensor> caches() const;
+  /// The caches up to the highest page that was ever taken. On the processor, the rest is address space
+  /// alone.
+  std::vector<View> caches() const;
 
  private:
   void clear(std::int64_t page) const;
 
+  std::optional<int> gpu_;
   std::vector<Tensor> caches_;
   std::int64_t fewest_rows_;
   std::int64_t capacity_;

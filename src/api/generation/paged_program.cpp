@@ -113,8 +113,8 @@ std::pair<std::int64_t, std::int64_t> PagedFunction::range_of(const Dimension& s
   return {std::max<std::int64_t>(variable->min, 1), std::min(variable->max.value_or(kUnlimited), kUnlimited)};
 }
 
-std::vector<Tensor> PagedFunction::inputs_for(std::span<const Row> rows, std::int64_t page_size,
-                                              std::span<const Tensor> caches) const {
+std::vector<View> PagedFunction::inputs_for(std::span<const Row> rows, std::int64_t page_size,
+                                            std::span<const View> caches) const {
   std::int64_t pages = fewest_pages_;
   for (const Row& row : rows) pages = std::max<std::int64_t>(pages, std::ssize(row.pages));
   const std::int64_t width = prefills_ ? pages * page_size : 1;
@@ -137,8 +137,18 @@ std::vector<Tensor> PagedFunction::inputs_for(std::span<const Row> rows, std::in
     for (std::int64_t i = 0; i < std::ssize(rows[r].pages); ++i)
       tensors.back().set_integer((r * pages) + i, rows[r].pages[i]);
   }
-  tensors.insert(tensors.end(), caches.begin(), caches.end());
-  return tensors;
+  std::vector<View> views;
+  for (Tensor& tensor : tensors) views.push_back({std::move(tensor)});
+  views.insert(views.end(), caches.begin(), caches.end());
+  return views;
+}
+
+std::vector<Tensor> PagedFunction::run(std::span<const View> inputs, const Progress& progress) const {
+  if (!inputs.back().gpu) return call(function_, inputs, progress);
+  std::vector<Tensor> results;
+  for (const View& result : call_on_gpu(function_, inputs)) results.push_back(result.to_tensor());
+  if (progress) progress(1);
+  return results;
 }
 
 Scores PagedFunction::scores_in(std::span<const Tensor> results, std::span<const Row> rows) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tidemill/generator.h"
+#include "tidemill/gpu.h"
 
 namespace tidemill::generation {
 
@@ -43,8 +44,10 @@ class PagedFunction {
   std::pair<std::int64_t, std::int64_t> range_of(const Dimension& size) const;
 
   /// Rows that are left over, and pages that a row lacks, go to page 0.
-  std::vector<Tensor> inputs_for(std::span<const Row> rows, std::int64_t page_size,
-                                 std::span<const Tensor> caches) const;
+  std::vector<View> inputs_for(std::span<const Row> rows, std::int64_t page_size,
+                               std::span<const View> caches) const;
+  /// The results are in the processor's memory, wherever the caches are.
+  std::vector<Tensor> run(std::span<const View> inputs, const Progress& progress) const;
   Scores scores_in(std::span<const Tensor> results, std::span<const Row> rows) const;
 
  private:

@@ -92,6 +92,32 @@ Gpu::Current::~Current() {
   current_gpu = outer_;
 }
 
+void Gpu::wait() {
+  const Current current(*this);
+  const auto lock = lock_for_capture();
+  driver().cuCtxSynchronize();
+}
+
+void Gpu::between_waits(const std::function<void(const Stream&)>& work) {
+  const Current current(*this);
+  wait();
+  const Stream stream;
+  work(stream);
+  stream.wait();
+}
+
+void Gpu::upload(Address to, const void* from, std::size_t bytes) {
+  between_waits([&](const Stream& stream) { stream.upload(to, from, bytes); });
+}
+
+void Gpu::download(void* to, Address from, std::size_t bytes) {
+  between_waits([&](const Stream& stream) { stream.download(to, from, bytes); });
+}
+
+void Gpu::zero(Address to, std::size_t bytes) {
+  between_waits([&](const Stream& stream) { stream.zero(to, bytes); });
+}
+
 Owned Gpu::own(Handle handle, const Entry<Handle>& destroy) {
   return {handle, [this, &destroy](Handle owned) {
             const Current current(*this);
@@ -123,12 +149,21 @@ std::shared_ptr<void> allocate_on_gpu(std::size_t bytes) {
   return Gpu::current().own_in_use(address, driver().cuMemFree_v2);
 }
 
+Event::Event() {
+  Handle handle = nullptr;
+  driver().cuEventCreate(&handle, CU_EVENT_DISABLE_TIMING);
+  event_ = Gpu::current().own(handle, driver().cuEventDestroy_v2);
+}
+
+void Event::order(Handle first, Handle second) const {
+  driver().cuEventRecord(event_.get(), first);
+  driver().cuStreamWaitEvent(second, event_.get(), 0);
+}
+
 Stream::Stream() {
   Handle handle = nullptr;
   driver().cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING);
   stream_ = Gpu::current().own(handle, driver().cuStreamDestroy_v2);
-  driver().cuEventCreate(&handle, CU_EVENT_DISABLE_TIMING);
-  event_ = Gpu::current().own(handle, driver().cuEventDestroy_v2);
 }
 
 void Stream::upload(Address to, const void* from, std::size_t bytes) const {
@@ -148,11 +183,6 @@ void Stream::zero(Address to, std::size_t bytes) const {
 }
 
 void Stream::wait() const { driver().cuStreamSynchronize(get()); }
-
-void Stream::order(Handle first, Handle second) const {
-  driver().cuEventRecord(event_.get(), first);
-  driver().cuStreamWaitEvent(second, event_.get(), 0);
-}
 
 Owned Stream::capture(const std::function<void()>& enqueue) const {
   Gpu& gpu = Gpu::current();

@@ -16,6 +16,8 @@ int driver_version();
 /// Destroys a handle of the driver's or a library's when the last copy goes.
 using Owned = std::shared_ptr<void>;
 
+class Stream;
+
 /// A device and its primary context, which PyTorch shares.
 class Gpu {
  public:
@@ -44,6 +46,12 @@ class Gpu {
   /// Of the PTX that suits it.
   int architecture() const { return architecture_; }
 
+  /// For all of its streams. The three that follow do so before they start and before they return.
+  void wait();
+  void upload(Address to, const void* from, std::size_t bytes);
+  void download(void* to, Address from, std::size_t bytes);
+  void zero(Address to, std::size_t bytes);
+
   /// `destroy` runs with this GPU current. Its errors are dropped, since at exit the driver may have gone.
   Owned own(Handle handle, const Entry<Handle>& destroy);
   /// The same for what queued work may still be using. It waits for that first.
@@ -53,6 +61,7 @@ class Gpu {
 
  private:
   explicit Gpu(int number);
+  void between_waits(const std::function<void(const Stream&)>& work);
 
   int number_;
   int architecture_ = 0;
@@ -67,6 +76,16 @@ std::shared_ptr<void> allocate_on_gpu(std::size_t bytes);
 inline Address advance(Address address, std::int64_t bytes) {
   return static_cast<std::byte*>(address) + bytes;
 }
+
+class Event {
+ public:
+  Event();
+  /// Later work on the second stream comes after what the first has now. The host does not wait.
+  void order(Handle first, Handle second) const;
+
+ private:
+  Owned event_;
+};
 
 /// Work for the current GPU, in order.
 class Stream {
@@ -89,18 +108,15 @@ class Stream {
     return value;
   }
 
-  /// Later work on this stream comes after what the other has now, or the reverse. The host does not wait.
-  void follow(Handle other) const { order(other, get()); }
-  void lead(Handle other) const { order(get(), other); }
+  void follow(Handle other) const { event_.order(other, get()); }
+  void lead(Handle other) const { event_.order(get(), other); }
 
   /// An executable graph of what `enqueue` would run, or null if it cannot be captured.
   Owned capture(const std::function<void()>& enqueue) const;
 
  private:
-  void order(Handle first, Handle second) const;
-
   Owned stream_;
-  Owned event_;
+  Event event_;
 };
 
 }  // namespace tidemill::runtime::cuda
