@@ -21,7 +21,7 @@ CONFIGURE = cmake -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
 PIP_INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
 PYTEST = TIDEMILL=$(abspath $(BUILD))/tidemill $(BIN)/pytest
 
-.PHONY: all bench bench-calls bench-models bench-shapes demo wheel test test-all test-avx2 lint format clean everything
+.PHONY: all bench bench-calls bench-models bench-shapes demo gpu-check wheel test test-all test-avx2 lint format clean everything
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -55,6 +55,10 @@ lint: $(BUILD)/with-python $(BUILD)/lint.packages
 	$(CONFIGURE) -B $(BUILD)/tidy $(WITH_PYTHON) -DCMAKE_UNITY_BUILD=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON > /dev/null
 	run-clang-tidy-$(LLVM) -p $(BUILD)/tidy -j $(JOBS) -quiet -config-file .clang-tidy '^(?!.*nanobind)'
 	clang-tidy-$(LLVM) --quiet $(filter %.c,$(FILES)) -- -Iinclude
+
+gpu-check: all
+	cmake --build $(BUILD) -j $(JOBS) --target kernels_test
+	scripts/pack-gpu-check $(BUILD) dist/tidemill-gpu-check.tar.xz
 
 wheel: $(VENV)/wheel
 	PATH="$(abspath $(BIN)):$$PATH" scripts/build-wheel dist

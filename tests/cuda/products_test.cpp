@@ -6,6 +6,7 @@
 
 #include "cuda/gpu_test.h"
 #include "ops/activations.h"
+#include "ops/convolution.h"
 #include "ops/indexing.h"
 
 namespace tidemill::testing {
@@ -123,6 +124,34 @@ TEST_F(GpuProducts, AVeryLargeBatchGoesInParts) {
   const Array a = p.input(F32, {70'000, 2, 5});
   p.result(contract(a, a, F32));
   EXPECT_TRUE(p.agrees({random_tensor(F32, {70'000, 2, 5})}, tensor_core_tolerance(5, F32)));
+}
+
+TEST_F(GpuProducts, ConvolutionsGoToCudnnIfItHasAnEngine) {
+  struct Case {
+    DType dtype;
+    Sizes images;
+    Sizes filters;
+    std::vector<ops::Sweep> sweeps;
+    bool fits;
+  };
+  for (const auto& [dtype, images, filters, sweeps, fits] : std::vector<Case>{
+           {F16, {2, 8, 9, 7}, {16, 8, 3, 3}, {{1, 1, {1, 1}}, {1, 1, {1, 1}}}, true},
+           {BF16, {1, 16, 10, 12}, {24, 16, 5, 4}, {{2, 1, {2, 2}}, {2, 1, {2, 1}}}, true},
+           {F32, {3, 8, 9, 11}, {16, 8, 3, 4}, {{1, 2, {2, 2}}, {2, 3, {4, 4}}}, true},
+           {F16, {3, 8, 20}, {16, 8, 5}, {{1, 1, {2, 2}}}, true},
+           {F16, {2, 3, 9, 7}, {16, 3, 3, 3}, {{1, 1, {1, 1}}, {1, 1, {1, 1}}}, false},
+           {F32, {1, 8, 4, 4, 4}, {16, 8, 3, 3, 3}, std::vector<ops::Sweep>(3, {1, 1, {1, 1}}), false}}) {
+    for (const bool has_engines : {false, true}) {
+      setenv("STAND_IN_DNN", has_engines ? "1" : "0", 1);
+      Program p;
+      const Array bias = dtype == BF16 ? Array() : p.weight(random_tensor(dtype, {filters[0]}));
+      p.result(convolve(p.input(dtype, {images.begin(), images.end()}),
+                        p.weight(random_tensor(dtype, filters)), bias, sweeps, 1, dtype));
+      const Tally library("cudnnBackendExecute");
+      EXPECT_TRUE(p.agrees({random_tensor(dtype, images, 1)}, tensor_core_tolerance(320, dtype)));
+      EXPECT_TALLY(library, has_engines && fits ? 1 : 0) << ::testing::PrintToString(images);
+    }
+  }
 }
 
 Array gpu_attend(Array q, Array k, Array v, Array mask, DType dtype, double masked_row = kNan) {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "codegen/cuda/few_rows_kernel.h"
-#include "runtime/cuda/staging.h"
+#include "runtime/cuda/convolution_runner.h"
 
 namespace tidemill::runtime::cuda {
 namespace {
@@ -9,28 +9,12 @@ namespace {
 using schedule::ProductStep;
 using schedule::Term;
 
-/// The one term that reads this one, or -1.
-int only_user(const schedule::Nest& nest, int term) {
-  const auto reads = [&](const Term& user) { return std::ranges::count(user.operands, term) > 0; };
-  if (term == nest.root || std::ranges::count_if(nest.terms, reads) != 1) return -1;
-  return static_cast<int>(std::ranges::find_if(nest.terms, reads) - nest.terms.begin());
-}
-
 /// The start of an epilogue, which cuBLASLt takes over.
 struct Head {
   int term;
   DType dtype;
   std::optional<Placement> bias;
 };
-
-/// The term that is `term` as a `dtype`, if the epilogue reads it in no other way.
-std::optional<int> as_type(const schedule::Nest& nest, int term, DType dtype) {
-  if (dtype == DType::F32 || (term == nest.root && nest.store->dtype == dtype)) return term;
-  const int user = only_user(nest, term);
-  const bool rounds =
-      user >= 0 && nest.terms[user].kind == Term::Kind::Round && nest.terms[user].stored == dtype;
-  return rounds ? std::optional(user) : std::nullopt;
-}
 
 std::optional<Placement> as_bias(const ProductStep& step, const Term& term, DType dtype) {
   constexpr int kUnit = 8;
@@ -121,7 +105,8 @@ class FewRowsProduct : public Runner {
 /// Chooses by the sizes of each call.
 class ProductRunner : public Runner {
  public:
-  ProductRunner(const ProductStep& step, DType dtype, const Setting& setting) : step_(step) {
+  ProductRunner(const ProductStep& step, DType dtype, const Setting& setting)
+      : step_(step), convolution_(ConvolutionProduct::recognize(step, dtype, setting)) {
     const bool streams =
         is_half(dtype) && !step.b.summed_rows && step.depth % codegen::cuda::kFewRowsDepthUnit == 0;
     if (streams && step.rows.range().low <= kMostFewRows) few_rows_.emplace(step, dtype, setting.library);
@@ -131,6 +116,7 @@ class ProductRunner : public Runner {
   void run(Call& call) override {
     const std::int64_t rows = call.size(step_.rows);
     if (call.size(step_.batch) <= 0 || rows <= 0 || call.size(step_.columns) <= 0) return;
+    if (convolution_ && convolution_->try_to_run(call)) return;
     few_rows_&& rows <= kMostFewRows ? few_rows_->run(call) : library_->run(call);
   }
 
@@ -138,6 +124,7 @@ class ProductRunner : public Runner {
   static constexpr std::int64_t kMostFewRows = 16;
 
   const ProductStep& step_;
+  std::unique_ptr<ConvolutionProduct> convolution_;
   std::optional<FewRowsProduct> few_rows_;
   std::optional<LibraryProduct> library_;
 };

@@ -60,6 +60,20 @@ int sums_term(const Nest& epilogue) {
                           epilogue.terms.begin());
 }
 
+int only_user(const Nest& nest, int term) {
+  const auto reads = [&](const Term& user) { return std::ranges::count(user.operands, term) > 0; };
+  if (term == nest.root || std::ranges::count_if(nest.terms, reads) != 1) return -1;
+  return static_cast<int>(std::ranges::find_if(nest.terms, reads) - nest.terms.begin());
+}
+
+std::optional<int> as_type(const Nest& nest, int term, DType dtype) {
+  if (dtype == DType::F32 || (term == nest.root && nest.store->dtype == dtype)) return term;
+  const int user = only_user(nest, term);
+  const bool rounds =
+      user >= 0 && nest.terms[user].kind == Term::Kind::Round && nest.terms[user].stored == dtype;
+  return rounds ? std::optional(user) : std::nullopt;
+}
+
 std::optional<Placement> Placement::of(const Kernel& kernel, int slot, DType dtype, const Expr& offset) {
   const Expr& rows = kernel.nest.rows;
   const Expr& columns = kernel.nest.columns;
@@ -126,11 +140,7 @@ void StagedOperand::stage(Call& call) {
 
 StagedEpilogue::StagedEpilogue(KernelLibrary& library, const Kernel& epilogue, int term, const Expr& batch,
                                DType dtype, int temporary)
-    : StagedEpilogue(library, epilogue, term, batch, placement_of_result(epilogue, term, dtype, temporary)) {}
-
-StagedEpilogue::StagedEpilogue(KernelLibrary& library, const Kernel& epilogue, int term, const Expr& batch,
-                               const Placement& placement)
-    : placement_(placement) {
+    : placement_(placement_of_result(epilogue, term, dtype, temporary)) {
   if (placement_.buffer >= 0) return;
   Work work{{epilogue}, batch};
   Kernel& rest = work.parts[0];

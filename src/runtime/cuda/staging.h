@@ -55,9 +55,6 @@ class StagedEpilogue {
  public:
   StagedEpilogue(KernelLibrary& library, const schedule::Kernel& epilogue, int term, const ir::Expr& batch,
                  DType dtype, int temporary);
-  /// For a library that chooses the layout itself, in the temporary.
-  StagedEpilogue(KernelLibrary& library, const schedule::Kernel& epilogue, int term, const ir::Expr& batch,
-                 const Placement& placement);
 
   std::size_t temporary_bytes(const Call& call) const { return call.size(bytes_); }
   const Placement& placement() const { return placement_; }
@@ -70,5 +67,9 @@ class StagedEpilogue {
 };
 
 int sums_term(const schedule::Nest& epilogue);
+/// The one term that reads this one, or -1.
+int only_user(const schedule::Nest& nest, int term);
+/// The term that is `term` as a `dtype`, if the epilogue reads it in no other way.
+std::optional<int> as_type(const schedule::Nest& nest, int term, DType dtype);
 
 }  // namespace tidemill::runtime::cuda
