@@ -175,3 +175,81 @@ def test_inspect_shows_graphs_and_code(tidemill):
 def test_the_reference_programs_raise_no_false_alarm(tidemill, program, function):
     done = tidemill("run", SHARED / "programs" / program, f"--function={function}", "--random", "--find-nan")
     assert "no op makes" in done.stdout
+
+
+LOOPS = ROOT / "tests/programs/loops.mlir"
+
+
+def test_finds_the_op_and_the_trip_inside_loops(tidemill):
+    found = tidemill("run", LOOPS, "--input=2", "--input=9", "--find-nan", status=1).stdout.splitlines()
+    assert found[:2] == [
+        f"{LOOPS}:{line_of('%square', LOOPS)}: arith.mulf: the first infinity",
+        "  %square in trip 6: f32[3] from inf to inf",
+    ]
+    assert found[2].startswith("  made from a variable of the loop in trip 6: f32[3] from 1.84467e+19")
+    found = tidemill("run", LOOPS, "--input=1.1", "--input=2", "--find-nan", status=1).stdout
+    assert "math.log: the first NaN\n  %log in trip 1,2: f32[3] with NaN" in found
+    found = tidemill("run", LOOPS, "--input=1.1", "--input=4", "--find-nan", status=1).stdout
+    assert "math.log: the first NaN, though none reaches an output" in found
+    for trips in 0, 4:
+        assert "no op makes" in tidemill("run", LOOPS, "--input=2", f"--input={trips}", "--find-nan").stdout
+
+
+def test_dumps_and_traces_every_trip(tidemill):
+    done = tidemill("run", LOOPS, "--input=2 3 4", "--input=4", "--dump=square", "--dump=log", "--trace")
+    squares = f32(2, 3, 4) ** f32(2, 4, 8, 16)[:, None]
+    np.testing.assert_allclose(np.load("square.npy"), squares, rtol=1e-6)
+    logs = [np.log(squares[1::2])]
+    logs += [np.log(logs[0]), np.log(np.log(logs[0]))]
+    np.testing.assert_allclose(np.load("log.npy"), np.stack(logs, 1).reshape(6, 3), atol=1e-5)
+    assert re.findall(r"squared in trip (\d): f32\[3\] from (\d+)", done.stdout) == [
+        (str(trip), str(2**2 ** (trip + 1))) for trip in range(4)
+    ]
+    tidemill.refuses("run", LOOPS, "--input=2", "--input=1", "--dump=log", saying=["%log is never computed"])
+
+
+def test_compare_looks_inside_loops(tidemill):
+    Path("half.mlir").write_text(LOOPS.read_text().replace("f32", "f16"))
+    lines = tidemill("compare", "half.mlir", "--input=1.2", "--input=7", "--against=wide", status=1).stdout
+    assert re.match(
+        r"half.mlir:8: arith.mulf: the error first grows from \S+ to inf, in %square in trip 5", lines
+    )
+    assert "no op adds much" in tidemill("compare", LOOPS, "--input=1.3", "--input=7").stdout
+
+
+@pytest.mark.parametrize("trips", [5, 200])
+def test_a_torch_loop_looks_the_same_written_out_or_not(tidemill, trips):
+    tensor = "!torch.vtensor<[2],f32>"
+    Path("loop.mlir").write_text(
+        f"""func.func @main(%x: {tensor}) -> {tensor} {{
+          %true = torch.constant.bool true
+          %one = torch.constant.int 1
+          %n = torch.constant.int {trips}
+          %last = torch.prim.Loop %n, %true, init(%x) {{
+          ^bb0(%i: !torch.int, %held: {tensor}):
+            %less = torch.aten.sub.Scalar %held, %one, %one : {tensor}, !torch.int, !torch.int -> {tensor}
+            %root = torch.aten.sqrt %less : {tensor} -> {tensor}
+            %next = torch.aten.minimum %less, %held : {tensor}, {tensor} -> {tensor}
+            %zero = torch.aten.sub.Tensor %root, %root, %one : {tensor}, {tensor}, !torch.int -> {tensor}
+            %sum = torch.aten.add.Tensor %next, %zero, %one : {tensor}, {tensor}, !torch.int -> {tensor}
+            torch.prim.Loop.condition %true, iter(%sum : {tensor})
+          }} : (!torch.int, !torch.bool, {tensor}) -> {tensor}
+          return %last : {tensor}
+        }}"""
+    )
+    found = tidemill("run", "loop.mlir", "--input=900 3", "--dump=less", "--find-nan", status=1).stdout
+    assert found.startswith("loop.mlir:8: torch.aten.sqrt: the first NaN\n")
+    assert np.load("less.npy")[:, 0].tolist() == list(range(899, 899 - trips, -1))
+
+    # The first 128 trips of a `while` loop are written out.
+    condition = "%more = torch.aten.lt.int %i, %last_trip : !torch.int, !torch.int -> !torch.bool\n"
+    text = (
+        Path("loop.mlir")
+        .read_text()
+        .replace(f"int {trips}", f"int {2**63 - 1} %last_trip = torch.constant.int 300")
+    )
+    Path("loop.mlir").write_text(
+        text.replace("torch.prim.Loop.condition %true", condition + "torch.prim.Loop.condition %more")
+    )
+    found = tidemill("run", "loop.mlir", "--input=900 150", "--find-nan", status=1).stdout
+    assert "%root in trip 150:" in found

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "api/debug/subject.h"
@@ -9,16 +10,24 @@ namespace tidemill::debug {
 namespace {
 
 constexpr std::int64_t kSamples = 4096;
+constexpr std::int64_t kSamplesPerTrip = 256;
 
 /// Elements from all over `x`, since every value whole would not fit in memory.
 ir::Value sample(const Subject& subject, ir::Graph& graph, ir::Value x) {
   const auto count = static_cast<std::int64_t>(subject.elements(x));
-  if (count > kSamples && graph.last_bound(ir::element_count(x->shape)) == ir::kAtEntry) {
+  const bool is_in_loop = graph.scope() != ir::kAtEntry;
+  const std::int64_t samples = is_in_loop ? kSamplesPerTrip : kSamples;
+  const ir::Expr size = ir::element_count(x->shape);
+  const ir::Expr position = ir::Expr::axis(0, samples);
+  if (graph.last_bound(size) != ir::kAtEntry) {
+    // A log's entries have one size.
+    if (is_in_loop)
+      x = graph.reindex_padded(graph.reshape(x, {size}), {samples}, {position}, std::int64_t{0});
+  } else if (count > samples) {
     // A step that shared a factor with a size would pass over whole rows or columns.
-    std::int64_t step = count / kSamples;
+    std::int64_t step = count / samples;
     while (std::gcd(step, count) != 1) ++step;
-    const ir::Expr offset = ir::Expr::axis(0, kSamples) * step % ir::element_count(x->shape);
-    x = graph.reindex(x, {kSamples}, ir::unflatten(offset, x->shape));
+    x = graph.reindex(x, {samples}, ir::unflatten(position * step % size, x->shape));
   }
   return is_narrow_float(x->dtype) ? graph.cast(x, DType::F32) : x;
 }
@@ -42,26 +51,35 @@ Comparison compare(const Subject& subject, std::optional<Precision> against) {
   std::vector<ir::NamedValue> values = outline.values;
   values.insert(values.end(), outline.outputs.begin(), outline.outputs.end());
   const Probe probe = [&](ir::Graph& graph, ir::Value x) { return std::vector{sample(subject, graph, x)}; };
-  const std::vector<Tensor> got = subject.read(values, probe, subject.options.precision);
-  const std::vector<Tensor> expected = subject.read(values, probe, against);
-  std::vector<double> errors(values.size());
-  std::ranges::transform(got, expected, errors.begin(), relative_error);
+  std::vector<Reading> got = subject.read(values, probe, subject.options.precision);
+  std::map<std::pair<int, std::vector<std::int64_t>>, Tensor> expected;
+  for (const Reading& reading : subject.read(values, probe, against))
+    expected[{reading.value, reading.trips}] = reading.probes[0];
+  // Where only one run makes a trip or takes a branch, the error shows in what comes out of it.
+  std::erase_if(got,
+                [&](const Reading& reading) { return !expected.contains({reading.value, reading.trips}); });
+  const std::size_t inner = got.size() - outline.outputs.size();
+  const std::vector<Outline::Origins> origins = outline.trace_origins(std::span(got).first(inner));
 
-  const auto deviation = [&](std::size_t i, const Outline::Origins& origins) {
-    Deviation found{subject.describe(values[i]), errors[i], 0};
-    for (const int operand : origins.operands)
-      found.operand_error = std::max(found.operand_error, errors[operand]);
-    return found;
-  };
   constexpr double kJump = 8;
   Comparison comparison;
-  for (std::size_t i = 0; i < outline.values.size(); ++i) {
-    const Deviation found = deviation(i, outline.origins[i]);
-    if (found.error > kJump * std::max(found.operand_error, spacing_of(values[i].value->dtype)))
+  std::vector<double> errors;
+  std::vector<bool> has_jumped(values.size());
+  for (const Reading& reading : got) {
+    const ir::NamedValue& named = values[reading.value];
+    Deviation found{subject.describe(named, reading.trips),
+                    relative_error(reading.probes[0], expected[{reading.value, reading.trips}]), 0};
+    for (const int operand : origins[errors.size()].operands)
+      found.operand_error = std::max(found.operand_error, errors[operand]);
+    errors.push_back(found.error);
+    if (errors.size() > inner) {
+      comparison.outputs.push_back(found);
+    } else if (!has_jumped[reading.value] &&
+               found.error > kJump * std::max(found.operand_error, spacing_of(named.value->dtype))) {
+      has_jumped[reading.value] = true;
       comparison.jumps.push_back(found);
+    }
   }
-  for (std::size_t i = 0; i < outline.outputs.size(); ++i)
-    comparison.outputs.push_back(deviation(outline.values.size() + i, outline.output_origins[i]));
   return comparison;
 }
 

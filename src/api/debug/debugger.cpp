@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "api/binding.h"
 #include "api/debug/kernel_table.h"
@@ -28,8 +29,32 @@ debug::Subject subject_of(auto& state, std::span<const Tensor> inputs) {
   return {graph, *state.weights, state.options, inputs, ir::bind_symbols(graph, inputs)};
 }
 
-/// A name may go on with `:LINE`, to choose among several values that have it.
-NamedValue value_named(const ir::Graph& graph, const std::string& name) {
+/// Lowering may give up the body of a loop and start again, which leaves its values behind.
+std::vector<NamedValue> without_abandoned(const ir::Graph& graph, std::vector<NamedValue> values) {
+  const std::map<int, ir::Value> loops = debug::loops_of(graph);
+  const std::vector<bool> live = ir::live_nodes(graph);
+  const auto is_in = [&](const NamedValue& named, auto is_such) {
+    return std::ranges::any_of(debug::scopes_around(graph, named.value->scope), is_such);
+  };
+  std::erase_if(values, [&](const NamedValue& named) {
+    return is_in(named, [&](int scope) { return !loops.contains(scope); });
+  });
+  const auto is_unused = [&](const NamedValue& named) {
+    return is_in(named, [&](int scope) { return !live[loops.at(scope)->id]; });
+  };
+  std::set<int> lines_in_use;
+  for (const NamedValue& named : values) {
+    if (!is_unused(named)) lines_in_use.insert(named.location.line);
+  }
+  std::erase_if(values, [&](const NamedValue& named) {
+    return is_unused(named) && lines_in_use.contains(named.location.line);
+  });
+  return values;
+}
+
+/// Each node that one line computes under this name: loops that are written out and calls make several. A
+/// name may go on with `:LINE`, to choose among several lines that have it.
+std::vector<NamedValue> values_named(const ir::Graph& graph, const std::string& name) {
   std::vector<NamedValue> found;
   const auto consider = [&](const NamedValue& named) {
     for (const std::string& spelling : {named.name, fmt::format("{}:{}", named.name, named.location.line)}) {
@@ -42,17 +67,51 @@ NamedValue value_named(const ir::Graph& graph, const std::string& name) {
   std::ranges::for_each(graph.traces, consider);
   if (std::ranges::count(found, false, &NamedValue::is_in_callee) > 0)
     std::erase_if(found, [](const NamedValue& named) { return named.is_in_callee; });
+  found = without_abandoned(graph, std::move(found));
+  std::set<ir::Value> seen;
+  std::erase_if(found, [&](const NamedValue& named) { return !seen.insert(named.value).second; });
   if (found.empty()) fail("{}: the function has no tensor named {}", graph.source_file, name);
-  const NamedValue& first = found.front();
-  const std::string place = graph.describe(first.location);
   for (const NamedValue& other : found) {
-    if (other.value->scope != ir::kAtEntry) fail("{}: {} lies inside a loop or a branch", place, name);
-    if (other.value == first.value) continue;
-    if (other.location.line == first.location.line) fail("{}: {} is computed several times", place, name);
-    fail("{}: several values are named {}: choose one by its line, as in {}:{}", place, name, name,
-         other.location.line);
+    if (other.location.line != found.front().location.line) {
+      fail("{}: several values are named {}: choose one by its line, as in {}:{}",
+           graph.describe(found.front().location), name, name, other.location.line);
+    }
+    if (other.value->scope != ir::kAtEntry &&
+        graph.last_bound(ir::element_count(other.value->shape)) != ir::kAtEntry)
+      fail(
+          "{}: {} cannot be saved: it lies in a loop or a branch, and its size depends on data or on the "
+          "trip",
+          graph.describe(other.location), name);
   }
-  return first;
+  return found;
+}
+
+/// What a line computes on several occasions, along a new first axis.
+Tensor stacked(std::span<const Tensor> tensors, std::string_view what) {
+  std::vector<std::int64_t> shape = tensors.front().shape();
+  shape.insert(shape.begin(), std::ssize(tensors));
+  const Tensor all(tensors.front().dtype(), shape);
+  std::byte* next = all.data();
+  for (const Tensor& each : tensors) {
+    if (each.type_string() != tensors.front().type_string())
+      fail("{} cannot be saved: it is first {} and later {}", what, tensors.front().type_string(),
+           each.type_string());
+    next = std::copy_n(each.data(), each.bytes(), next);
+  }
+  return all;
+}
+
+Tensor as_saved(const ir::Graph& graph, const NamedValue& named, std::span<const Tensor> occasions) {
+  const std::string what = fmt::format("{}: {}", graph.describe(named.location), named.name);
+  if (occasions.empty()) fail("{} is never computed with these inputs", what);
+  const auto is_loop = [&](int scope) { return graph.symbols[scope].origin == ir::Symbol::Origin::Loop; };
+  const bool repeats =
+      occasions.size() > 1 || std::ranges::any_of(debug::scopes_around(graph, named.value->scope), is_loop);
+  Tensor whole = repeats ? stacked(occasions, what) : occasions.front();
+  if (!named.is_complex) return whole;
+  return {whole.dtype() == DType::F64 ? DType::C128 : DType::C64,
+          {whole.shape().begin(), whole.shape().end() - 1},
+          whole.storage()};
 }
 
 }  // namespace
@@ -61,24 +120,31 @@ std::vector<Tensor> Debugger::values(std::span<const std::string> names,
                                      std::span<const Tensor> inputs) const {
   const debug::Subject subject = subject_of(*function_.state_, inputs);
   std::vector<NamedValue> values;
-  for (const std::string& name : names) values.push_back(value_named(subject.graph, name));
-  const auto whole = [](ir::Graph&, ir::Value x) { return std::vector{x}; };
-  std::vector<Tensor> tensors = subject.read(values, whole, subject.options.precision);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!values[i].is_complex) continue;
-    const Tensor pairs = tensors[i];
-    tensors[i] = {pairs.dtype() == DType::F64 ? DType::C128 : DType::C64,
-                  {pairs.shape().begin(), pairs.shape().end() - 1},
-                  pairs.storage()};
+  // For each value, the position of its name.
+  std::vector<std::size_t> owners;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    std::ranges::copy(values_named(subject.graph, names[i]), std::back_inserter(values));
+    owners.resize(values.size(), i);
   }
+  const auto whole = [](ir::Graph&, ir::Value x) { return std::vector{x}; };
+  std::vector<std::vector<Tensor>> occasions(names.size());
+  for (const debug::Reading& reading :
+       subject.read(values, whole, subject.options.precision, ir::Range::kUnbounded))
+    occasions[owners[reading.value]].push_back(reading.probes[0]);
+  std::vector<Tensor> tensors;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    tensors.push_back(
+        as_saved(subject.graph, values[std::ranges::find(owners, i) - owners.begin()], occasions[i]));
   return tensors;
 }
 
 std::vector<ValueRange> Debugger::traces(std::span<const Tensor> inputs) const {
   const debug::Subject subject = subject_of(*function_.state_, inputs);
-  std::vector<NamedValue> traces = subject.graph.traces;
-  std::erase_if(traces, [](const NamedValue& trace) { return trace.value->scope != ir::kAtEntry; });
-  return subject.ranges(traces, subject.options.precision);
+  const std::vector<NamedValue> traces = without_abandoned(subject.graph, subject.graph.traces);
+  std::vector<ValueRange> ranges;
+  for (const debug::Reading& reading : subject.read_extremes(traces, subject.options.precision))
+    ranges.push_back(subject.range(traces, reading));
+  return ranges;
 }
 
 std::optional<NanFinding> Debugger::find_nan(std::span<const Tensor> inputs) const {

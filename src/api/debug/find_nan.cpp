@@ -31,14 +31,13 @@ bool is_at_fault(const NanFinding& finding, const Outline::Origins& origins) {
          !is_mask(finding);
 }
 
-std::vector<bool> reaching_outputs(const Outline& outline, std::span<const ValueRange> ranges) {
+/// `origins` has those of the outputs at its end.
+std::vector<bool> reaching_outputs(std::span<const Outline::Origins> origins,
+                                   std::span<const ValueRange> ranges) {
   std::vector<bool> reaches(ranges.size());
-  const auto mark_operands = [&](const Outline::Origins& origins) {
-    for (const int operand : origins.operands) reaches[operand] = !is_finite(ranges[operand]);
-  };
-  std::ranges::for_each(outline.output_origins, mark_operands);
-  for (std::size_t i = ranges.size(); i-- > 0;) {
-    if (reaches[i]) mark_operands(outline.origins[i]);
+  for (std::size_t i = origins.size(); i-- > 0;) {
+    if (i < ranges.size() && !reaches[i]) continue;
+    for (const int operand : origins[i].operands) reaches[operand] = !is_finite(ranges[operand]);
   }
   return reaches;
 }
@@ -50,14 +49,18 @@ std::optional<NanFinding> find_nan(const Subject& subject) {
   // Otherwise an overflow would show or not, according to how ops happened to be fused.
   const Precision precision =
       subject.options.precision == Precision::Wide ? Precision::Wide : Precision::Exact;
-  const std::vector<ValueRange> ranges = subject.ranges(outline.values, precision);
-  const std::vector<bool> reaches = reaching_outputs(outline, ranges);
+  const std::vector<Reading> readings = subject.read_extremes(outline.values, precision);
+  const std::vector<Outline::Origins> origins = outline.trace_origins(readings);
+  std::vector<ValueRange> ranges;
+  ranges.reserve(readings.size());
+  for (const Reading& reading : readings) ranges.push_back(subject.range(outline.values, reading));
+  const std::vector<bool> reaches = reaching_outputs(origins, ranges);
   std::optional<NanFinding> first;
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     if (is_finite(ranges[i])) continue;
     NanFinding finding{ranges[i], {}, reaches[i]};
-    for (const int operand : outline.origins[i].operands) finding.operands.push_back(ranges[operand]);
-    if (!is_at_fault(finding, outline.origins[i])) continue;
+    for (const int operand : origins[i].operands) finding.operands.push_back(ranges[operand]);
+    if (!is_at_fault(finding, origins[i])) continue;
     if (finding.reaches_outputs) return finding;
     if (!first) first = finding;
   }
