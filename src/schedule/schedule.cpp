@@ -7,6 +7,7 @@
 #include "schedule/placement.h"
 #include "schedule/product_class.h"
 #include "schedule/product_layout.h"
+#include "schedule/refusals_first.h"
 
 namespace tidemill::schedule {
 namespace {
@@ -23,7 +24,9 @@ class StepList {
         stored_(place(facts, epilogues_)),
         classes_(classify_products(facts, precision)),
         context_{facts, stored_, precision},
-        scopes_(ir::live_nodes_by_scope(facts.graph)) {}
+        scopes_(ir::live_nodes_by_scope(facts.graph)) {
+    put_refusals_first(facts, scopes_[ir::kAtEntry]);
+  }
 
   std::vector<Step> take() && {
     add_scope(ir::kAtEntry);
@@ -95,7 +98,7 @@ class StepList {
   const std::vector<bool> stored_;
   const std::vector<ProductClass> classes_;
   const FusionContext context_;
-  const std::map<int, std::vector<Value>> scopes_;
+  std::map<int, std::vector<Value>> scopes_;
   std::vector<Step> steps_;
 };
 

@@ -1,0 +1,62 @@
+// A call that is refused for its arguments leaves the inputs that it would have updated as they were.
+
+#include <gmock/gmock.h>
+
+#include "kernels/harness.h"
+#include "ops/control.h"
+#include "ops/indexing.h"
+#include "tidemill/error.h"
+
+namespace tidemill::testing {
+namespace {
+
+using enum DType;
+
+Array taken(Array x, Array indices) {
+  return gather(x, select_slices(x, 0, indices, ops::Negative::Refused));
+}
+
+/// `later` gets the updated cache, and an argument for which 1 is right and `wrong` is not.
+void expect_cache_is_kept(const std::function<Array(Array cache, Array argument)>& later, double wrong) {
+  Program p;
+  const Array cache = p.input(F32, {1000, 4});
+  const Array places = p.input(I64, {2});
+  const Array argument = p.input(I64, {2});
+  const Array updated =
+      scatter(cache, select_slices(cache, 0, places, ops::Negative::Refused), ops::full(p.graph, F32, 7.0));
+  p.result(later(updated, argument));
+  p.graph.overwrite(0, updated.value());
+  EXPECT_LT(p.statistics(Sizes(p.graph.symbols.size())).arena_bytes, 4000) << "the update is not in place";
+
+  std::vector inputs{tensor_of(F32, {1000, 4}, {3}), tensor_of(I64, {2}, {0, 1}),
+                     tensor_of(I64, {2}, {wrong, 1})};
+  EXPECT_THROW(p.run(inputs), Error);
+  EXPECT_TRUE(matches(inputs[0], tensor_of(F32, {1000, 4}, {3}), 0));
+  inputs[2] = tensor_of(I64, {2}, {1});
+  EXPECT_TRUE(p.agrees(inputs, 0));
+}
+
+TEST(Refusal, OfAnIndexIntoTheUpdatedCache) { expect_cache_is_kept(taken, 1000); }
+
+TEST(Refusal, OfADivisor) {
+  expect_cache_is_kept([](Array, Array argument) { return 6 / argument; }, 0);
+}
+
+TEST(Refusal, OfASize) {
+  const auto first_rows = [](Array cache, Array count) {
+    return slice(cache, 0, {0, ops::measure(select(count, 0, 0), 0, 9)});
+  };
+  expect_cache_is_kept(first_rows, 10);
+}
+
+TEST(Refusal, OfAnIndexInALoop) {
+  const auto chase = [](Array, Array indices) {
+    return ops::loop(indices.graph(), 3, {}, {indices}, [](const ir::Expr&, const ops::Arrays& held) {
+      return ops::Trip{{taken(held[0], held[0])}};
+    })[0];
+  };
+  expect_cache_is_kept(chase, 2);
+}
+
+}  // namespace
+}  // namespace tidemill::testing
