@@ -63,6 +63,8 @@ void KernelCache::insert(const std::string& key, const std::string& object) cons
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a full or read-only disk costs only a later
                             // compilation.
   }
+  // Listing a full cache takes as long as compiling twenty kernels. Keys are hashes, so this is one in 256.
+  if (key.ends_with("00")) trim();
 }
 
 void KernelCache::trim() const {

@@ -19,6 +19,7 @@ class KernelCache {
   explicit KernelCache(const std::filesystem::path& folder, std::uintmax_t limit = kDefaultLimit);
 
   std::optional<std::string> find(const std::string& key) const;
+  /// Trims the cache now and then.
   void insert(const std::string& key, const std::string& object) const;
   /// Removes the least recently used entries while the folder is over its limit.
   void trim() const;

@@ -1,6 +1,7 @@
 #include "support/memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -10,6 +11,7 @@
 
 #include "support/control_group.h"
 #include "support/error.h"
+#include "support/guard_pages.h"
 #include "support/kernel_file.h"
 
 namespace tidemill {
@@ -19,6 +21,16 @@ constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 /// Asking the kernel what is free reads several files, which is negligible only beside a block this large.
 constexpr std::size_t kCheckedSize = std::size_t{64} << 20;
+
+constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max() / 2;
+
+/// What is left of a limit that `ulimit` sets. `usage` is the field of the process's status that it counts.
+std::size_t room_under(int resource, std::string_view usage) {
+  rlimit limit{};
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kUnknown;
+  const auto used = static_cast<rlim_t>(read_kernel_field("/proc/self/status", usage).value_or(0)) * 1024;
+  return limit.rlim_cur - std::min(used, limit.rlim_cur);
+}
 
 std::size_t round_up(std::size_t value, std::size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
@@ -54,12 +66,18 @@ std::shared_ptr<void> allocate_large(std::size_t bytes) {
 std::shared_ptr<void> allocate(std::size_t bytes) {
   // Linux would grant the block, and kill the process once it was written.
   if (bytes >= kCheckedSize && bytes > available_memory()) fail_to_allocate(bytes);
+  if (const GuardPages side = guard_pages(); side != GuardPages::None) {
+    // A kernel may read the first element of an empty tensor and discard it.
+    std::shared_ptr<void> block = allocate_guarded(std::max(bytes, sizeof(double)), kCacheLine, side);
+    if (!block) fail_to_allocate(bytes);
+    return block;
+  }
   return bytes < kHugePage ? allocate_small(bytes) : allocate_large(bytes);
 }
 
 std::shared_ptr<void> allocate_working(std::size_t bytes) {
   constexpr std::size_t kLeast = std::size_t{64} << 10;
-  if (bytes < kLeast || bytes >= kHugePage) return allocate(bytes);
+  if (bytes < kLeast || bytes >= kHugePage || guard_pages() != GuardPages::None) return allocate(bytes);
   thread_local std::weak_ptr<void> latest;
   thread_local std::size_t used = 0;
   std::shared_ptr<void> page = latest.lock();
@@ -72,10 +90,10 @@ std::shared_ptr<void> allocate_working(std::size_t bytes) {
 }
 
 std::size_t available_memory() {
-  constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max() / 2;
   const auto kilobytes = read_kernel_field("/proc/meminfo", "MemAvailable:");
-  return std::min(kilobytes ? static_cast<std::size_t>(*kilobytes) * 1024 : kUnknown,
-                  control_group_free_memory().value_or(kUnknown));
+  return std::min({kilobytes ? static_cast<std::size_t>(*kilobytes) * 1024 : kUnknown,
+                   control_group_free_memory().value_or(kUnknown), room_under(RLIMIT_AS, "VmSize:"),
+                   room_under(RLIMIT_DATA, "VmData:"), room_under(RLIMIT_RSS, "RssAnon:")});
 }
 
 }  // namespace tidemill

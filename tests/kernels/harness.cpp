@@ -1,8 +1,5 @@
 #include "kernels/harness.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -12,22 +9,24 @@
 namespace tidemill::testing {
 namespace {
 
-/// A copy that ends at an unreadable page, so that reading or writing past it crashes the test.
-Tensor fenced_copy(const Tensor& tensor) {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t usable = (tensor.bytes() + page - 1) / page * page;
-  auto* base = static_cast<std::byte*>(
-      mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(base + page, usable, PROT_READ | PROT_WRITE);
-  std::byte* data = base + page + usable - tensor.bytes();
-  std::memcpy(data, tensor.data(), tensor.bytes());
-  return {tensor.dtype(), tensor.shape(),
-          std::shared_ptr<void>(data, [=](void*) { munmap(base, usable + 2 * page); })};
+/// A copy that lies against an unreadable page, so that going past that end crashes the test.
+Tensor fenced_copy(const Tensor& tensor, GuardPages side) {
+  const Tensor copy(tensor.dtype(), tensor.shape(), allocate_guarded(tensor.bytes(), 1, side));
+  std::memcpy(copy.data(), tensor.data(), tensor.bytes());
+  return copy;
 }
 
-std::vector<Tensor> fenced_copies(std::vector<Tensor> tensors) {
-  for (Tensor& tensor : tensors) tensor = fenced_copy(tensor);
-  return tensors;
+/// A tensor that is given twice stays one tensor.
+std::vector<Tensor> fenced_copies(const std::vector<Tensor>& tensors, GuardPages side) {
+  std::vector<Tensor> copies;
+  for (const Tensor& tensor : tensors) {
+    const auto is_same = [&](const Tensor& other) {
+      return other.data() == tensor.data() && other.shape() == tensor.shape();
+    };
+    const auto first = std::ranges::find_if(tensors, is_same) - tensors.begin();
+    copies.push_back(first < std::ssize(copies) ? copies[first] : fenced_copy(tensor, side));
+  }
+  return copies;
 }
 
 }  // namespace
@@ -107,7 +106,7 @@ Array Program::input(DType dtype, ir::Shape shape) {
 }
 
 Array Program::weight(const Tensor& values) {
-  weights_.push_back(fenced_copy(values));
+  weights_.push_back(fenced_copy(values, guard));
   return {graph, graph.add_weight({.dtype = values.dtype(), .shape = values.shape()})};
 }
 
@@ -123,7 +122,12 @@ runtime::Executable& Program::executable() {
   return *executable_;
 }
 
-std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs) { return executable().run(inputs); }
+std::vector<Tensor> Program::run(const std::vector<Tensor>& inputs) {
+  const auto restore = [outer = guard_pages()](Program*) { set_guard_pages(outer); };
+  const std::unique_ptr<Program, decltype(restore)> guarded(this, restore);
+  set_guard_pages(guard);
+  return executable().run(inputs);
+}
 
 std::vector<Tensor> Program::reference(const std::vector<Tensor>& inputs) const {
   return reference::evaluate(graph, inputs, weights_);
@@ -134,8 +138,8 @@ runtime::Executable::Statistics Program::statistics(const Sizes& symbols) {
 }
 
 ::testing::AssertionResult Program::agrees(const std::vector<Tensor>& inputs, double tolerance) {
-  const std::vector<Tensor> ours = fenced_copies(inputs);
-  const std::vector<Tensor> theirs = fenced_copies(inputs);
+  const std::vector<Tensor> ours = fenced_copies(inputs, guard);
+  const std::vector<Tensor> theirs = fenced_copies(inputs, guard);
   std::vector<Tensor> got = run(ours);
   std::vector<Tensor> wanted = reference(theirs);
   got.insert(got.end(), ours.begin(), ours.end());

@@ -11,6 +11,7 @@
 #include "ops/views.h"
 #include "runtime/executable.h"
 #include "schedule/schedule.h"
+#include "support/guard_pages.h"
 
 namespace tidemill::testing {
 
@@ -42,7 +43,8 @@ std::optional<int> gpu_under_test();
 class Program {
  public:
   explicit Program(Target target = Target::host(), Precision precision = Precision::Default, int threads = 0)
-      : target_(std::move(target)), options_{precision, threads, false, gpu_under_test()} {}
+      : Program(std::move(target), {precision, threads, false, gpu_under_test()}) {}
+  Program(Target target, CompileOptions options) : target_(std::move(target)), options_(std::move(options)) {}
 
   ir::Expr size();
   Array input(DType dtype, ir::Shape shape);
@@ -57,6 +59,8 @@ class Program {
   runtime::Executable& executable();
 
   ir::Graph graph{"test.mlir"};
+  /// For the results, temporaries and scratch memory of a run. Inputs and weights always have a guard page.
+  GuardPages guard = guard_pages();
 
  private:
   Target target_;

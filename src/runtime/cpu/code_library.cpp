@@ -1,7 +1,5 @@
 #include "runtime/cpu/code_library.h"
 
-#include <atomic>
-
 namespace tidemill::runtime {
 
 void* const* CodeLibrary::request(std::function<std::string()> emit) {
@@ -42,7 +40,6 @@ void CodeLibrary::build(ThreadPool& pool, const KernelCache& cache) {
   std::vector<std::string> names(functions_.size());
   std::vector<std::string> objects(functions_.size());
   std::vector<std::unique_ptr<codegen::Compiler>> compilers(pool.size());
-  std::atomic<bool> cache_grew = false;
   pool.run(size(), [&](std::int64_t i, int worker) {
     const std::string source = functions_[i].emit();
     names[i] = "kernel_" + codegen::digest(identity + source);
@@ -53,9 +50,7 @@ void CodeLibrary::build(ThreadPool& pool, const KernelCache& cache) {
     if (!compilers[worker]) compilers[worker] = std::make_unique<codegen::Compiler>(target_);
     objects[i] = compilers[worker]->compile(source, names[i]);
     cache.insert(names[i], objects[i]);
-    cache_grew = true;
   });
-  if (cache_grew) cache.trim();
 
   // Nests that differ only in their number of rows have the same code.
   std::unordered_map<std::string_view, void*> linked;

@@ -9,6 +9,7 @@
 #include "runtime/memory_plan.h"
 #include "runtime/read_ahead.h"
 #include "support/error.h"
+#include "support/guard_pages.h"
 #include "support/memory.h"
 
 namespace tidemill::runtime {
@@ -157,8 +158,12 @@ class CpuBackend : public Backend {
     MemoryPlan plan = plan_memory(schedule_, symbols);
     require_memory(plan);
     auto* arena = arena_.get<std::byte>(plan.arena_bytes);
-    for_buffers(Buffer::Kind::Temporary,
-                [&](std::size_t id, const Buffer&) { addresses_[id] = arena + plan.offsets[id]; });
+    guarded_.clear();
+    for_buffers(Buffer::Kind::Temporary, [&](std::size_t id, const Buffer&) {
+      addresses_[id] = guard_pages() == GuardPages::None
+                           ? arena + plan.offsets[id]
+                           : guarded_.emplace_back(allocate(plan.bytes[id])).get();
+    });
     plan_ = std::move(plan);
     planned_symbols_ = symbols;
   }
@@ -286,6 +291,8 @@ class CpuBackend : public Backend {
   /// The most that a call's arena and results have taken.
   double granted_bytes_ = 0;
   GrowingBlock arena_;
+  /// In place of the arena, under guard pages.
+  std::vector<std::shared_ptr<void>> guarded_;
   GrowingBlock shared_;
   std::vector<Scratch> scratch_;
   std::vector<GrowingBlock> late_blocks_;

@@ -9,7 +9,7 @@ Grid spread(Grid grid, double work, int threads, std::int64_t least_area) {
   constexpr int kTasksForEachThread = 16;
   if (threads == 1) return grid;
   const auto wanted =
-      static_cast<std::int64_t>(std::min<double>(work / kLeastWork, threads * kTasksForEachThread));
+      static_cast<std::int64_t>(std::min<double>(work / least_work, threads * kTasksForEachThread));
   const auto unbalanced = [&] {
     return grid.tasks() > 1 && grid.tasks() < 2 * wanted && grid.tasks() % threads != 0;
   };
@@ -31,7 +31,7 @@ Grid spread_product(const Grid& least, const ProductCosts& costs, int threads) {
   const auto time = [&](const Grid& grid) {
     const auto cost = [&](double rows, double columns) {
       return (rows + costs.right_in_rows) * (columns + costs.left_in_columns) * costs.each_sum +
-             kLeastWork / 16;
+             least_work / 16;
     };
     const auto mean = [](const Cut& cut) {
       return static_cast<double>(cut.extent) / static_cast<double>(cut.parts);
@@ -40,7 +40,7 @@ Grid spread_product(const Grid& least, const ProductCosts& costs, int threads) {
     const double usual = cost(mean(grid.rows), mean(grid.columns));
     if (threads == 1 || grid.tasks() == 1) return usual * static_cast<double>(grid.tasks());
     return usual * static_cast<double>(ceil_div(grid.tasks(), threads) - 1) +
-           (1 + kStraggling) * cost(longest(grid.rows), longest(grid.columns)) + kLeastWork / 2;
+           (1 + kStraggling) * cost(longest(grid.rows), longest(grid.columns)) + least_work / 2;
   };
   const std::int64_t most_tasks = std::max<std::int64_t>(2 * least.tasks(), 12 * threads);
   Grid best = least;

@@ -57,8 +57,9 @@ struct Grid {
   }
 };
 
-/// Some ten microseconds, against the one that waking the pool takes.
-constexpr double kLeastWork = 1 << 18;
+/// Some ten microseconds, against the one that waking the pool takes. Tests lower it, so that even small
+/// kernels are cut into tasks.
+inline double least_work = 1 << 18;
 
 /// Cuts a grid further, until the threads have several tasks each or a task's share of `work`, in
 /// instructions on single numbers, is too small to hand out. Rows are cut first. Blocks are cut below

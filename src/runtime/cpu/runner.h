@@ -87,7 +87,7 @@ class BoundNest {
 /// Calls `body(task, worker)` for each block. Where they are tiny shares of `work`, a task takes several.
 template <class Body>
 void run_blocks(ThreadPool& pool, const Grid& grid, double work, const Body& body) {
-  const auto worthwhile = static_cast<std::int64_t>(std::min(work / kLeastWork, 1e9));
+  const auto worthwhile = static_cast<std::int64_t>(std::min(work / least_work, 1e9));
   const Cut runs{grid.tasks(), 1, std::clamp<std::int64_t>(worthwhile, 1, grid.tasks())};
   pool.run(runs.parts, [&](std::int64_t run, int worker) {
     const Span tasks = runs.part(run);
