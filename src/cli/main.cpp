@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <cstdio>
 #include <exception>
 #include <new>
@@ -19,7 +21,9 @@ Status dispatch(int argc, const char* const* argv) {
     write_line(stderr, error.what());
     return Status::WrongUsage;
   } catch (const std::bad_alloc&) {
-    write_line(stderr, "out of memory");
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    write_line(stderr, fmt::format("out of memory, after taking {} MB", usage.ru_maxrss * 1024 / 1'000'000));
   } catch (const std::exception& error) {
     write_line(stderr, error.what());
   }

@@ -212,7 +212,8 @@ void Scanner::fail_expecting(std::string_view wanted) const {
 }
 
 Scanner::Nesting::Nesting(Scanner& scanner) : scanner_(scanner) {
-  if (scanner.depth_ == kMaxNesting) scanner.fail_at(scanner.line(), "the text is nested too deeply");
+  if (scanner.depth_ == kMaxNesting)
+    scanner.fail_at(scanner.line(), fmt::format("the text is nested more than {} deep", kMaxNesting));
   ++scanner.depth_;
 }
 

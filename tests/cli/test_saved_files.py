@@ -1,17 +1,23 @@
 """Files as people save them, and machines as they really are."""
 
+import contextlib
 import gzip
 import os
+import resource
+import shutil
 import signal
 import subprocess
+import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BINARY, PAIR, SHIFT, compiled_folder, f32, identity, linear, save
+from harness import BINARY, DIGITS, PAIR, SHIFT, compiled_folder, f32, identity, linear, run
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 123456\n"
 PAGE = b"\xef\xbb\xbf\r\n<!DOCTYPE html>\n<html><pre>\nmodule {\n</pre></html>"
+DEFAULT_SIGINT = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
 MANNERS = {
     "CRLF": lambda text: text.replace(b"\n", b"\r\n"),
     "byte-order mark": lambda text: b"\xef\xbb\xbf" + text,
@@ -83,8 +89,7 @@ def test_stopping_while_writing_leaves_the_old_output(tidemill, how):
         "--output=a.npy",
         "--output=pipe",
     ]
-    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with subprocess.Popen(command, **restore) as process, Path("pipe").open("rb") as pipe:
+    with subprocess.Popen(command, **DEFAULT_SIGINT) as process, Path("pipe").open("rb") as pipe:
         assert pipe.read(1)
         process.send_signal(how)
         assert process.wait() == -how
@@ -92,9 +97,66 @@ def test_stopping_while_writing_leaves_the_old_output(tidemill, how):
     assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "identity.mlir", "pipe"]
 
 
-@pytest.mark.parametrize("home", [None, "absent/home", "/dev/null", "locked"])
-def test_runs_without_a_usable_home(tidemill, home):
-    Path("locked").mkdir(0o500)
-    environment = {} if home is None else {"HOME": str(Path(home).absolute())}
-    done = tidemill("run", *linear(), "--inputs", save("in", {"arg0": f32([1, 2, 3])}), env=environment)
-    assert (done.stdout, done.stderr) == ("result0: f32[1,2] [[11 26]]\n", "")
+@contextlib.contextmanager
+def as_another_user():
+    """Gives a folder that holds the command, and the options that run it there without root's powers."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        for file in BINARY, PAIR, *BINARY.parent.glob("libtidemill.so.*"):
+            shutil.copy(file, folder)
+        nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+        yield folder, {"cwd": folder, **nobody}
+
+
+def test_runs_without_a_usable_home():
+    with as_another_user() as (folder, options):
+        (folder / "locked").mkdir(0o555)
+        (folder / "closed").mkdir(0o000)
+        cache = folder / "frozen/.cache/tidemill"
+        cache.mkdir(0o500, parents=True)
+        os.chown(cache, options.get("user", -1), -1)
+        before = sorted(folder.rglob("*"))
+        for home in None, "absent/home", "/dev/null", "locked", "closed", "frozen":
+            environment = {"LD_LIBRARY_PATH": str(folder)} | ({"HOME": str(folder / home)} if home else {})
+            flags = ["--function=take", "--input=1 2 3 4", "--input=3 0"]
+            done = run(folder / BINARY.name, "run", PAIR.name, *flags, env=environment, **options)
+            assert (done.stdout.splitlines()[0], done.stderr) == ("result0: f32[2] [4 1]", "")
+        assert sorted(folder.rglob("*")) == before
+
+
+def test_a_disk_that_fills_in_mid_file(tidemill):
+    """A cap on the size of files fails a write after a part of it, as a full disk does."""
+
+    def fill_at_600_bytes():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
+
+    Path("out.npy").write_text("earlier results")
+    arguments = ["run", *linear(), "--input=200x3xf32=1"]
+    tidemill.refuses(
+        *arguments, "--output=out.npy", saying=["out.npy: cannot write"], preexec_fn=fill_at_600_bytes
+    )
+    assert "min 11, max 23" in tidemill(*arguments, preexec_fn=fill_at_600_bytes).stdout
+    assert not cache_entries()
+    assert "min 11, max 23" in tidemill(*arguments).stdout
+
+
+def cache_entries():
+    return {path.name: path.read_bytes() for path in Path(os.environ["XDG_CACHE_HOME"]).glob("tidemill/k*")}
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_while_compiling_leaves_only_whole_entries(tidemill, how):
+    arguments = ["run", DIGITS / "model.mlir", "--random", "--threads=1"]
+    expected = tidemill(*arguments).stdout
+    whole = cache_entries()
+    for count in (1, len(whole) // 2, len(whole) - 1):
+        shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"], "tidemill"))
+        with subprocess.Popen([BINARY, *arguments], stdout=subprocess.DEVNULL, **DEFAULT_SIGINT) as process:
+            while len(cache_entries()) < count and process.poll() is None:
+                time.sleep(0.001)
+            process.send_signal(how)
+        assert cache_entries().items() <= whole.items()
+    assert tidemill(*arguments).stdout == expected
+    assert cache_entries() == whole

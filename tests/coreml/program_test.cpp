@@ -110,7 +110,7 @@ TEST(MilText, ErrorsHaveTheirLine) {
             "model:1: expected a type, not `" + std::string(24, '[') + "`");
   std::string nested = "program(1.3) [a = ";
   for (int i = 0; i < 100'000; ++i) nested += "list<";
-  EXPECT_EQ(error_in(nested), "model:1: the text is nested too deeply");
+  EXPECT_EQ(error_in(nested), "model:1: the text is nested more than 100 deep");
 }
 
 TEST(MilText, AllUnsupportedOpsAreListed) {

@@ -89,11 +89,11 @@ TEST(Syntax, DeepNestingIsRefused) {
   for (const std::string_view level : {"[", "{a = ", "("}) {
     std::string text = "#deep = ";
     for (int i = 0; i < 100'000; ++i) text += level;
-    EXPECT_EQ(error_in(text), "model:1: the text is nested too deeply");
+    EXPECT_EQ(error_in(text), "model:1: the text is nested more than 100 deep");
   }
   std::string modules;
   for (int i = 0; i < 100'000; ++i) modules += "module {";
-  EXPECT_EQ(error_in(modules), "model:1: the text is nested too deeply");
+  EXPECT_EQ(error_in(modules), "model:1: the text is nested more than 100 deep");
 }
 
 TEST(Syntax, AllUnsupportedOpsAreListed) {

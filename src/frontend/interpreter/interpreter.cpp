@@ -11,9 +11,9 @@
 namespace tidemill::frontend {
 namespace {
 
-// Inlining recurses, and can grow a program exponentially. The largest real ones are far below both limits.
-constexpr std::size_t kMaxCallDepth = 64;
-constexpr std::int64_t kMaxExecutedOps = 10'000'000;
+[[noreturn]] void refuse_op_count() {
+  fail("with its calls inlined, the function has over {} ops", kMaxExecutedOps);
+}
 
 bool may_be_tensor(const mlir::Type& type) {
   return type.text.starts_with("!torch.optional") || type.text.starts_with("!torch.union") ||
@@ -95,6 +95,7 @@ Lowered Interpreter::lower(const SymbolTable& symbols, const RuleTable& rules, c
 void Interpreter::lower_entry(const Function& entry) {
   current_ = &entry.op;
   locate(entry.op);
+  if (symbols_.inlined_ops(entry) > kMaxExecutedOps) refuse_op_count();
   List arguments = add_inputs(graph(), entry);
   for (int i = 0; i < std::ssize(arguments); ++i) {
     arguments[i] = declared(arguments[i], entry.body.argument_types[i]);
@@ -173,8 +174,8 @@ List Interpreter::run_region(const mlir::Region& region, List arguments) {
 
 void Interpreter::execute(const mlir::Operation& op) {
   locate(op);
-  if (++executed_ > kMaxExecutedOps)
-    fail("with its calls inlined, the function has over {} ops", kMaxExecutedOps);
+  // Loops that are written out add to what was counted beforehand.
+  if (++executed_ > kMaxExecutedOps) refuse_op_count();
   const RuleTable::Match rule = rules_.find(op);
   if (!rule.entry) fail("unsupported op");
   const List operands = operands_of(op);

@@ -88,23 +88,45 @@ const mlir::Operation* SymbolTable::global(std::string_view name) const {
 Census SymbolTable::census(const Function& entry, const RuleTable& rules) const {
   Census census;
   for (const mlir::Operation* op : others_) census.add(op->name, op->line, false);
-  std::vector<const Function*> reached{&entry};
+  Reached reached{{&entry}, {&entry}};
   for (const mlir::Operation* initializer : initializers_) {
     for (const mlir::Region& body : initializer->regions) count(body, rules, census, reached);
   }
-  for (std::size_t next = 0; next < reached.size(); ++next)
-    count(reached[next]->body, rules, census, reached);
+  for (std::size_t next = 0; next < reached.order.size(); ++next)
+    count(reached.order[next]->body, rules, census, reached);
   return census;
 }
 
+std::int64_t SymbolTable::inlined_ops(const Function& entry) const {
+  OpCounts known;
+  return inlined_ops(entry.body, 0, known);
+}
+
+std::int64_t SymbolTable::inlined_ops(const mlir::Region& region, std::size_t call_depth,
+                                      OpCounts& known) const {
+  std::int64_t total = 0;
+  // An op may leave its regions alone, so only what is sure to run counts.
+  for (const mlir::Operation& op : region.operations) {
+    const mlir::Attribute* name = is_call(op.name) ? op.find("callee") : nullptr;
+    const Function* callee = name && call_depth < kMaxCallDepth ? function(name->text) : nullptr;
+    if (callee && known.try_emplace(callee).second) {
+      const std::int64_t count = inlined_ops(callee->body, call_depth + 1, known);
+      known[callee] = count;
+    }
+    total =
+        std::min(total + (is_return(op.name) ? 0 : 1) + (callee ? known[callee] : 0), kMaxExecutedOps + 1);
+  }
+  return total;
+}
+
 void SymbolTable::count(const mlir::Region& region, const RuleTable& rules, Census& census,
-                        std::vector<const Function*>& reached) const {
+                        Reached& reached) const {
   if (region.operations.empty()) return;
   for (const mlir::Operation& op : std::span(region.operations).first(region.operations.size() - 1)) {
     census.add(display_name(op), op.line, rules.find(op).entry != nullptr);
     for (const auto& [name, value] : op.attributes) {
       const Function* callee = value->kind == mlir::Attribute::Kind::Symbol ? function(value->text) : nullptr;
-      if (callee && std::ranges::count(reached, callee) == 0) reached.push_back(callee);
+      if (callee && reached.all.insert(callee).second) reached.order.push_back(callee);
     }
     // A named linalg op spells out its own meaning in a region, which is not run.
     const bool runs_region =

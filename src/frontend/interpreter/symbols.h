@@ -20,6 +20,10 @@ constexpr bool is_return(std::string_view op) {
   return op == "return" || op == "func.return" || op == "util.return";
 }
 
+// Inlining recurses, and can grow a program exponentially. The largest real ones are far below both limits.
+constexpr std::size_t kMaxCallDepth = 64;
+constexpr std::int64_t kMaxExecutedOps = 10'000'000;
+
 /// A module's functions and globals, by name.
 class SymbolTable {
  public:
@@ -39,12 +43,22 @@ class SymbolTable {
   /// functions nor globals could affect any function, so they count too.
   Census census(const Function& entry, const RuleTable& rules) const;
 
+  /// How many ops a function has with its calls inlined, or something over kMaxExecutedOps.
+  std::int64_t inlined_ops(const Function& entry) const;
+
  private:
+  /// The functions in the order in which they were reached.
+  struct Reached {
+    std::vector<const Function*> order;
+    std::unordered_set<const Function*> all;
+  };
+  using OpCounts = std::unordered_map<const Function*, std::int64_t>;
+
+  std::int64_t inlined_ops(const mlir::Region& region, std::size_t call_depth, OpCounts& known) const;
   void add(const mlir::Operation& op);
   void add_function(const mlir::Operation& op);
   void find_stores(const mlir::Region& region);
-  void count(const mlir::Region& region, const RuleTable& rules, Census& census,
-             std::vector<const Function*>& reached) const;
+  void count(const mlir::Region& region, const RuleTable& rules, Census& census, Reached& reached) const;
 
   const mlir::Module& module_;
   std::vector<std::string_view> public_functions_;

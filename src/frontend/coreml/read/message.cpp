@@ -16,7 +16,7 @@ constexpr int kMaxDepth = 100;
 }  // namespace
 
 Message::Message(std::string_view bytes, int depth) : depth_(depth) {
-  if (depth > kMaxDepth) fail("the protobuf data is nested too deeply");
+  if (depth > kMaxDepth) fail("the protobuf data is nested more than {} deep", kMaxDepth);
   try {
     for (protozero::pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
       Field& field = fields_.emplace_back(Field{.number = static_cast<int>(reader.tag())});
