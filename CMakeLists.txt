@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 add_link_options($<$<CXX_COMPILER_ID:Clang>:-fuse-ld=lld>)
 
 include(GNUInstallDirs)
+include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/compile_time.cmake)
 tidemill_precompile(tidemill_headers)
@@ -35,7 +36,7 @@ target_include_directories(tidemill_shared INTERFACE $<BUILD_INTERFACE:${PROJECT
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(tidemill_shared INTERFACE cxx_std_20)
 target_link_options(tidemill_shared PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                    LINKER:--no-undefined LINKER:--as-needed)
+                    $<$<NOT:$<BOOL:${TIDEMILL_SANITIZE}>>:LINKER:--no-undefined> LINKER:--as-needed)
 
 # A layer is a folder of src/. It may include only the layers that it links.
 function(tidemill_layer name)

@@ -21,7 +21,7 @@ CONFIGURE = cmake -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
 PIP_INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
 PYTEST = TIDEMILL=$(abspath $(BUILD))/tidemill $(BIN)/pytest
 
-.PHONY: all bench bench-calls bench-models bench-shapes demo gpu-check wheel test test-all test-avx2 lint format clean everything
+.PHONY: all bench bench-calls bench-models bench-shapes demo gpu-check wheel test test-all test-avx2 soak lint format clean everything
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -43,6 +43,23 @@ test test-all: everything
 
 test-avx2: everything
 	[ "$$(uname -m)" != x86_64 ] || TIDEMILL_CPU=x86-64-v3 $(BUILD)/tests/kernels_test --gtest_brief=1 --gtest_filter='-*/1:*/2'
+
+# The long runs of docs/trust.md. FIRST_GRAPH=100000 goes on with new graphs.
+FUZZ_SECONDS ?= 1800
+GRAPHS ?= 100000
+FIRST_GRAPH ?= 0
+soak: export XDG_CACHE_HOME = $(abspath $(BUILD))/cache
+soak: export TIDEMILL = $(abspath $(BUILD))/tidemill
+soak: everything $(BUILD)/sanitizers.packages
+	$(CONFIGURE) -B $(BUILD)/thread -DTIDEMILL_SANITIZE=thread -DCMAKE_UNITY_BUILD=ON
+	cmake --build $(BUILD)/thread -j $(JOBS) --target api_test
+	$(BUILD)/thread/tests/api_test --gtest_brief=1 --gtest_filter='-Leaks.*'
+	$(CONFIGURE) -B $(BUILD)/fuzz -DTIDEMILL_SANITIZE=fuzz
+	cmake --build $(BUILD)/fuzz -j $(JOBS) --target fuzz_readers
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py $(BUILD)/fuzz/tests/fuzz/fuzz_readers $(BUILD)/corpora \
+	    --seconds $(FUZZ_SECONDS)
+	TIDEMILL_GUARD_PAGES=after $(BUILD)/tests/kernels_test --gtest_brief=1
+	TIDEMILL_FIRST_GRAPH=$(FIRST_GRAPH) TIDEMILL_RANDOM_GRAPHS=$(GRAPHS) $(BUILD)/tests/kernels_test --gtest_filter='RandomGraphs.*'
 
 lint: $(BUILD)/with-python $(BUILD)/lint.packages
 	$(BIN)/ruff format --check

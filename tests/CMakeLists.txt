@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+add_subdirectory(fuzz)
+
 # The time goes into compiling the tests, and what they run is optimised elsewhere.
 add_compile_options(-O0)
 tidemill_precompile(test_headers HEADERS <fstream> <random> <thread> <gmock/gmock.h> LIBRARIES GTest::gmock)
@@ -19,6 +21,7 @@ tidemill_test(tensor tidemill_tensor)
 tidemill_test(ir tidemill_reference)
 tidemill_test(reference tidemill_reference)
 tidemill_test(mlir tidemill_frontend tidemill_reference)
+tidemill_test(operands tidemill_frontend fuzz_graphs)
 tidemill_test(coreml tidemill_frontend tidemill_reference)
 tidemill_test(passes tidemill_passes tidemill_ops tidemill_reference)
 tidemill_test(kernels tidemill_runtime tidemill_ops tidemill_reference)

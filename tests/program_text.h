@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <fstream>
 #include <random>
 
 #include "frontend/formats.h"
@@ -69,8 +70,15 @@ inline void expect_same(const std::vector<Tensor>& actual, const std::vector<Ten
   }
 }
 
+/// Saves a program for the fuzzers to start from, if TIDEMILL_SEEDS names a folder.
+inline void keep_as_seed(const std::string& text) {
+  if (const char* folder = std::getenv("TIDEMILL_SEEDS"))
+    std::ofstream(fmt::format("{}/{:x}", folder, std::hash<std::string>()(text))) << text;
+}
+
 /// Reads text as the file `model`, in the folder `folder`.
 inline std::unique_ptr<Program> load(std::string text) {
+  keep_as_seed(text);
   const auto owned = std::make_shared<const std::string>(std::move(text));
   const Source source = find_program("model", *owned, owned);
   return source.language == Language::Mil ? read_mil(source, "folder") : read_mlir(source);

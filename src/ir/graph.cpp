@@ -120,6 +120,8 @@ void Graph::add_result(std::string name, Value value, bool complex) {
   Port port{std::move(name), value->dtype, value->shape, value};
   if (complex) {
     ensure(value->rank() > 0 && value->shape.back() == 2, "a complex value ends in an axis of two");
+    if (value->dtype != DType::F32 && value->dtype != DType::F64)
+      fail("there are no complex numbers of {}", name_of(value->dtype));
     port.dtype = value->dtype == DType::F64 ? DType::C128 : DType::C64;
     port.shape.pop_back();
   }

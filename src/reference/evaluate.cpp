@@ -12,6 +12,7 @@
 #include "ir/bind.h"
 #include "reference/arithmetic.h"
 #include "support/error.h"
+#include "tidemill/interrupt.h"
 
 namespace tidemill::reference {
 namespace {
@@ -115,6 +116,7 @@ class Evaluator {
     hold(&ir::Carry::initial);
     const std::int64_t limit = loop.map[0].evaluate(symbols_);
     for (std::int64_t trip = 0; trip < limit && value(carries[0].carried).get_integer(0) != 0; ++trip) {
+      if (InterruptCheck* check = InterruptCheck::current()) check->poll();
       ir::begin_trip(graph_, loop, trip, symbols_);
       run_scope(loop.slot);
       hold(&ir::Carry::next);

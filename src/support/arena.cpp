@@ -12,7 +12,25 @@
 #include <optional>
 #include <set>
 
+#ifdef TIDEMILL_UNDER_TSAN
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace tidemill {
+namespace {
+
+/// Tells TSan of an order that TBB, whose code it cannot see, has ensured.
+struct Handover {
+#ifdef TIDEMILL_UNDER_TSAN
+  void release() { __tsan_release(this); }
+  void acquire() { __tsan_acquire(this); }
+#else
+  void release() {}
+  void acquire() {}
+#endif
+};
+
+}  // namespace
 
 struct Arena::Threads {
   tbb::task_arena arena;
@@ -106,8 +124,18 @@ void Arena::run(const std::function<void(const Recruit&)>& work) {
   const Process::Use use;
   if (!use) return work([] {});
   tbb::task_group group;
-  const Recruit recruit = [&] { group.run([&] { work(recruit); }); };
+  Handover start;
+  Handover end;
+  const Recruit recruit = [&] {
+    start.release();
+    group.run([&] {
+      start.acquire();
+      work(recruit);
+      end.release();
+    });
+  };
   threads_->arena.execute([&] { group.run_and_wait([&] { work(recruit); }); });
+  end.acquire();
 }
 
 }  // namespace tidemill

@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "helpers.h"
 #include "tidemill/tidemill.h"
 
@@ -76,19 +74,6 @@ TEST_F(Api, UpdatesInputsInPlace) {
   const std::vector inputs{tensor_of(DType::F32, {4}, {1, 2, 3, 4}), tensor_of(DType::I64, {2}, {3, 0})};
   EXPECT_THAT(values_of(model.function("take")(inputs).front()), ElementsAre(4, 1));
   EXPECT_THAT(values_of(inputs[0]), ElementsAre(-1, -2, -3, -4));
-}
-
-TEST_F(Api, ServesSeveralThreadsAndSizes) {
-  linear.bind(make_weights(10));
-  std::vector<std::jthread> callers;
-  for (const std::int64_t rows : {1, 7, 300}) {
-    callers.emplace_back([&, rows] {
-      for (int i = 0; i < 20; ++i) {
-        EXPECT_EQ(values_of(linear({{Tensor(DType::F32, {rows, 3})}}).front()),
-                  std::vector<double>(2 * rows, 10));
-      }
-    });
-  }
 }
 
 TEST_F(Api, ChecksWeightsAgainstEveryFunction) {

@@ -3,6 +3,7 @@
 #include "frontend/interpreter/variable.h"
 #include "frontend/torch/rules.h"
 #include "ops/arithmetic.h"
+#include "support/error.h"
 
 namespace tidemill::frontend::torch {
 namespace {
@@ -31,7 +32,12 @@ Rules variable_rules() {
       {"torch_c.from_i1 torch_c.from_i64 torch_c.from_f64", 1,
        [](const Call& c) { return c[0].get_if<Array>() ? number_datum(c.tensor(0)) : c[0]; }},
       {"torch_c.to_i1 torch_c.to_i64 torch_c.to_f64", 1,
-       [](const Call& c) { return c[0].get_if<Expr>() ? c[0] : number_array(c.graph(), c[0]); }},
+       [](const Call& c) {
+         if (c[0].get_if<Expr>()) return c[0];
+         const Array number = number_array(c.graph(), c[0]);
+         if (!number) fail("expected a number, not {}", c[0].describe());
+         return Datum(number);
+       }},
       // A result that is declared mutable becomes so.
       {"copy.to_tensor torch_c.to_builtin_tensor tensor_static_info_cast derefine prim.unchecked_cast", 1,
        [](const Call& c) { return c[0]; }},

@@ -1,0 +1,16 @@
+add_library(fuzz_graphs STATIC small_graphs.cpp)
+target_include_directories(fuzz_graphs PUBLIC ..)
+target_link_libraries(fuzz_graphs PUBLIC tidemill_reference)
+target_precompile_headers(fuzz_graphs REUSE_FROM tidemill_headers)
+
+set(cli ${PROJECT_SOURCE_DIR}/src/cli)
+add_executable(fuzz_readers entry_points.cpp mutations.cpp readers.cpp ${cli}/iree_flags.cpp ${cli}/tensor_text.cpp)
+target_link_libraries(fuzz_readers PRIVATE fuzz_graphs tidemill_frontend)
+target_precompile_headers(fuzz_readers REUSE_FROM tidemill_headers)
+if(TIDEMILL_SANITIZE STREQUAL fuzz)
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+  set_source_files_properties(mutations.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link,undefined
+                              SKIP_PRECOMPILE_HEADERS ON)
+else()
+  target_sources(fuzz_readers PRIVATE seeded_trials.cpp)
+endif()
