@@ -34,6 +34,10 @@ def run_kernel_tests(chosen, graphs, **settings):
     assert "stand-in:" not in done.stderr
 
 
+def test_the_stand_in_notices_faults():
+    run_kernel_tests("StandIn*", graphs=0)
+
+
 def test_kernels_agree_with_the_reference():
     run_kernel_tests(f"{FOR_GPUS}:{SLOW}", graphs=20)
 

@@ -55,6 +55,7 @@ std::int64_t few_rows_blocks(std::int64_t batch, std::int64_t rows, std::int64_t
 
 std::string emit_few_rows(const Work& work, DType half) {
   GpuFunction f(work);
+  f.expect_blocks(2);
   GpuFunction::Part& epilogue = f.parts[2];
   const Value rows = f.size(epilogue.nest.rows);
   const Value columns = f.size(epilogue.nest.columns);

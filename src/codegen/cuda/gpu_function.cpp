@@ -74,6 +74,11 @@ std::string GpuFunction::finish() const {
   if (shared_bytes_ > 0)
     head += fmt::format("@shared_memory = internal addrspace(3) global [{} x i8] undef, align 16\n",
                         shared_bytes_);
+  if (expected_blocks_ > 0) {
+    head += fmt::format(
+        "!nvvm.annotations = !{{!0}}\n!0 = !{{ptr @{}, !\"maxntidx\", i32 {}, !\"minctasm\", i32 {}}}\n",
+        Function::kEntry, kBlockThreads, expected_blocks_);
+  }
   return head + function.finish();
 }
 

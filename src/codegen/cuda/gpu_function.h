@@ -41,6 +41,9 @@ class GpuFunction {
   Value number(std::int64_t value) { return function.constant(Scalar::I64, value); }
   /// The block's shared memory. Every use starts at the same address.
   Value shared(int bytes);
+  /// Makes ptxas aim at that many blocks for each multiprocessor. Otherwise it saves registers, at the cost
+  /// of starting few loads at a time.
+  void expect_blocks(int blocks) { expected_blocks_ = blocks; }
   std::string finish() const;
 
   Function function{true};
@@ -51,6 +54,7 @@ class GpuFunction {
 
  private:
   int shared_bytes_ = 0;
+  int expected_blocks_ = 0;
 };
 
 /// For values that are not negative, which divide faster.

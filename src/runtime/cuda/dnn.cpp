@@ -23,6 +23,9 @@ int dnn_type(DType dtype) {
                                 : CUDNN_DATA_FLOAT;
 }
 
+/// Where a tensor lies. A virtual one only passes from one operation to the next.
+enum class Place : std::uint8_t { Gpu, Host, Virtual };
+
 struct Attribute {
   int name;
   int type;
@@ -58,15 +61,27 @@ class Dnn::Builder {
   }
 
   /// They are numbered from 1, in the order in which run() takes them.
-  Handle tensor(const DnnTensor& tensor, bool is_on_host = false) {
-    const std::int64_t alignment = is_on_host ? sizeof(float) : 16;
+  Handle tensor(const DnnTensor& tensor, Place place = Place::Gpu) {
+    const std::int64_t alignment = place == Place::Host ? sizeof(float) : 16;
     return finalized(CUDNN_BACKEND_TENSOR_DESCRIPTOR,
                      {one(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, dnn_type(tensor.dtype)),
                       integers(CUDNN_ATTR_TENSOR_DIMENSIONS, tensor.sizes),
                       integers(CUDNN_ATTR_TENSOR_STRIDES, tensor.strides),
                       one(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, ++tensors_),
                       one(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, alignment),
-                      one(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, is_on_host)});
+                      one(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, place == Place::Virtual),
+                      one(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, place == Place::Host)});
+  }
+
+  Handle identity(Handle from, Handle to) {
+    const Handle function =
+        finalized(CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
+                  {one(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, int{CUDNN_POINTWISE_IDENTITY}),
+                   one(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, int{CUDNN_DATA_FLOAT})});
+    return finalized(
+        CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR,
+        {link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function),
+         link(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, from), link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, to)});
   }
 
   /// The best first.
@@ -117,16 +132,18 @@ class Dnn::Builder {
 };
 
 std::optional<Dnn::Plan> Dnn::build(bool allows_tensor_cores,
-                                    const std::function<Handle(Builder&)>& operation) try {
+                                    const std::function<std::vector<Handle>(Builder&)>& describe) try {
   if (!handle_) {
     Handle handle = nullptr;
     dnn().cudnnCreate(&handle);
     handle_ = Gpu::current().own_in_use(handle, dnn().cudnnDestroy);
   }
   Builder builder;
+  const std::vector<Handle> operations = describe(builder);
   const Handle graph =
       builder.finalized(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
-                        {link(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation(builder)),
+                        {{CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                          std::ssize(operations), static_cast<const void*>(operations.data())},
                          one(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle_.get())});
   for (const Handle configuration : builder.configurations(graph)) {
     try {
@@ -155,13 +172,14 @@ const Dnn::Plan* Dnn::plan(const DnnAttention& attention) {
     // Versions before 9.13.1 refuse this operation.
     entry->second = build(true, [&](Builder& builder) {
       const auto& [q, k, v, result] = attention.tensors;
-      return builder.finalized(CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR,
-                               {link(CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC, builder.tensor(q)),
-                                link(CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC, builder.tensor(k)),
-                                link(CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC, builder.tensor(v)),
-                                link(CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC, builder.tensor(result)),
-                                link(CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC,
-                                     builder.tensor({DType::F32, {1, 1, 1, 1}, {1, 1, 1, 1}}, true))});
+      return std::vector{
+          builder.finalized(CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR,
+                            {link(CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC, builder.tensor(q)),
+                             link(CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC, builder.tensor(k)),
+                             link(CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC, builder.tensor(v)),
+                             link(CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC, builder.tensor(result)),
+                             link(CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC,
+                                  builder.tensor({DType::F32, {1, 1, 1, 1}, {1, 1, 1, 1}}, Place::Host))})};
     });
   }
   return entry->second ? &*entry->second : nullptr;
@@ -184,14 +202,20 @@ const Dnn::Plan* Dnn::plan(const DnnConvolution& convolution) {
                integers(CUDNN_ATTR_CONVOLUTION_DILATIONS, convolution.dilations),
                integers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, convolution.strides)});
           const auto& [images, filters, result] = convolution.tensors;
-          return builder.finalized(
+          const std::array tensors{builder.tensor(images), builder.tensor(filters), builder.tensor(result)};
+          // Only the engines that fuse a second operation can give a result that is wider than the operands.
+          const bool widens = result.dtype != images.dtype;
+          const Handle sums = widens ? builder.tensor(result, Place::Virtual) : tensors[2];
+          std::vector operations{builder.finalized(
               CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-              {link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, builder.tensor(images)),
-               link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, builder.tensor(filters)),
-               link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, builder.tensor(result)),
+              {link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, tensors[0]),
+               link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, tensors[1]),
+               link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, sums),
                link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, sweep),
                one(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, 1.0F),
-               one(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 0.0F)});
+               one(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 0.0F)})};
+          if (widens) operations.push_back(builder.identity(sums, tensors[2]));
+          return operations;
         });
   }
   return entry->second ? &*entry->second : nullptr;

@@ -50,7 +50,8 @@ class Dnn {
 
  private:
   class Builder;
-  std::optional<Plan> build(bool allows_tensor_cores, const std::function<Handle(Builder&)>& operation);
+  std::optional<Plan> build(bool allows_tensor_cores,
+                            const std::function<std::vector<Handle>(Builder&)>& describe);
 
   Owned handle_;
   std::map<DnnAttention, std::optional<Plan>> attention_plans_;

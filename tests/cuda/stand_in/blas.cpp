@@ -47,10 +47,7 @@ Strided matrices_of(const Layout& layout, bool transposed, std::uint64_t start) 
                    {1, layout[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT], layout.rows, layout.columns},
                    {0, layout[CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET], 1, layout.leading},
                    start};
-  if (transposed) {
-    std::swap(matrices.sizes[2], matrices.sizes[3]);
-    std::swap(matrices.strides[2], matrices.strides[3]);
-  }
+  if (transposed) matrices.transpose();
   return matrices;
 }
 
@@ -73,27 +70,26 @@ std::array<Strided, 3> checked_operands(const Multiplication& operation, const L
   return all;
 }
 
-std::vector<double> read_operand(const Strided& matrices, bool in_tf32) {
-  std::vector<double> values = matrices.read();
+std::vector<float> read_operand(const Strided& matrices, bool in_tf32) {
+  std::vector<float> values = matrices.read();
   if (!in_tf32) return values;
-  for (double& x : values)
-    x = std::bit_cast<float>((std::bit_cast<std::uint32_t>(static_cast<float>(x)) + 0x1000) & ~0x1FFFU);
+  for (float& x : values) x = std::bit_cast<float>((std::bit_cast<std::uint32_t>(x) + 0x1000) & ~0x1FFFU);
   return values;
 }
 
 void multiply(const std::array<Strided, 3>& operands, std::uint64_t bias_address, bool in_tf32) {
   const auto& [left, right, result] = operands;
   const std::int64_t m = left.sizes[2], n = right.sizes[2], k = left.sizes[3];
-  const std::vector<double> a = read_operand(left, in_tf32);
-  const std::vector<double> b = read_operand(right, in_tf32);
-  const std::vector<double> bias = bias_address != 0
-                                       ? Strided{result.type, {1, 1, 1, m}, {0, 0, 0, 1}, bias_address}.read()
-                                       : std::vector<double>(m);
-  std::vector<double> sums(result.size());
-  for (std::int64_t row = 0; row < result.sizes[1] * m; ++row) {
-    for (std::int64_t column = row / m * n; column < (row / m + 1) * n; ++column)
-      sums[column * m + row % m] = dot(&a[row * k], &b[column * k], k) + bias[row % m];
-  }
+  const std::vector<float> a = read_operand(left, in_tf32);
+  const std::vector<float> b = read_operand(right, in_tf32);
+  const std::vector<float> bias = bias_address != 0
+                                      ? Strided{result.type, {1, 1, 1, m}, {0, 0, 0, 1}, bias_address}.read()
+                                      : std::vector<float>(m);
+  std::vector<float> sums(result.size());
+  for (std::int64_t i = 0; i < result.sizes[1]; ++i)
+    multiply_rows(&b[i * n * k], &a[i * m * k], &sums[i * n * m], n, m, k);
+  for (auto row = sums.begin(); row != sums.end(); row += m)
+    std::transform(row, row + m, bias.begin(), row, std::plus());
   result.write(sums);
 }
 

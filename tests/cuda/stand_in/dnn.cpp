@@ -19,9 +19,9 @@ struct Descriptor {
     require(values.contains(name), "attribute {} has not been set", name);
     return values.at(name);
   }
-  const Descriptor& linked(int name) const {
+  const Descriptor& linked(int name, std::size_t which = 0) const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): attributes are all kept as integers.
-    const auto* other = reinterpret_cast<const Descriptor*>((*this)[name]);
+    const auto* other = reinterpret_cast<const Descriptor*>(list(name).at(which));
     require(other->is_final, "attribute {} has not been finalized", name);
     return *other;
   }
@@ -33,8 +33,11 @@ struct Descriptor {
 
 int type_of_attribute(int name) {
   switch (name) {
+    case CUDNN_ATTR_POINTWISE_MODE: return CUDNN_TYPE_POINTWISE_MODE;
+    case CUDNN_ATTR_POINTWISE_MATH_PREC:
     case CUDNN_ATTR_TENSOR_DATA_TYPE:
     case CUDNN_ATTR_CONVOLUTION_COMP_TYPE: return CUDNN_TYPE_DATA_TYPE;
+    case CUDNN_ATTR_TENSOR_IS_VIRTUAL:
     case CUDNN_ATTR_TENSOR_IS_BY_VALUE: return CUDNN_TYPE_BOOLEAN;
     case CUDNN_ATTR_CONVOLUTION_CONV_MODE: return CUDNN_TYPE_CONVOLUTION_MODE;
     case CUDNN_ATTR_ENGINEHEUR_MODE: return CUDNN_TYPE_HEUR_MODE;
@@ -98,28 +101,48 @@ Task attention_task(const Descriptor& operation, const Descriptor& pack) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): it is the host's.
   const float scale = *reinterpret_cast<const float*>(bound_tensor(factor, pack).start);
   return [=] {
-    const std::vector<double> q = tensors[0].read(), k = tensors[1].read(), v = tensors[2].read();
-    std::vector<double> result(tensors[3].size()), scores(keys);
-    for (std::int64_t row = 0; row < std::ssize(result) / width; ++row) {
-      const std::int64_t first = row / queries * keys;
-      for (std::int64_t key = 0; key < keys; ++key)
-        scores[key] = scale * dot(&q[row * depth], &k[(first + key) * depth], depth);
-      const double peak = std::ranges::max(scores);
-      double total = 0;
-      for (double& score : scores) total += score = std::exp(score - peak);
-      for (std::int64_t key = 0; key < keys; ++key) {
-        for (std::int64_t i = 0; i < width; ++i)
-          result[row * width + i] += scores[key] / total * v[(first + key) * width + i];
+    Strided across = tensors[2];
+    across.transpose();
+    const std::vector<float> q = tensors[0].read(), k = tensors[1].read(), v = across.read();
+    std::vector<float> result(tensors[3].size()), scores(queries * keys);
+    for (std::int64_t head = 0; head < across.sizes[0] * across.sizes[1]; ++head) {
+      multiply_rows(&q[head * queries * depth], &k[head * keys * depth], scores.data(), queries, keys, depth);
+      for (std::int64_t query = 0; query < queries; ++query) {
+        const std::span row(&scores[query * keys], keys);
+        const float peak = std::ranges::max(row);
+        float total = 0;
+        for (float& score : row) total += score = std::exp(scale * (score - peak));
+        for (float& score : row) score /= total;
       }
+      multiply_rows(scores.data(), &v[head * width * keys], &result[head * queries * width], queries, width,
+                    keys);
     }
     tensors[3].write(result);
   };
 }
 
-Task convolution_task(const Descriptor& operation, const Descriptor& pack) {
+const Descriptor& convolved(const Descriptor& graph) {
+  const Descriptor& operation = graph.linked(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+  const Descriptor& sums = operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y);
+  if (sums[CUDNN_ATTR_TENSOR_IS_VIRTUAL] == 0) {
+    require(sums[CUDNN_ATTR_TENSOR_DATA_TYPE] ==
+                operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X)[CUDNN_ATTR_TENSOR_DATA_TYPE],
+            "no engine changes the type in a lone convolution");
+    return sums;
+  }
+  const Descriptor& next = graph.linked(CUDNN_ATTR_OPERATIONGRAPH_OPS, 1);
+  require(&next.linked(CUDNN_ATTR_OPERATION_POINTWISE_XDESC) == &sums &&
+              next.linked(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR)[CUDNN_ATTR_POINTWISE_MODE] ==
+                  CUDNN_POINTWISE_IDENTITY,
+          "only a copy of the sums is simulated");
+  return next.linked(CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+}
+
+Task convolution_task(const Descriptor& graph, const Descriptor& pack) {
+  const Descriptor& operation = graph.linked(CUDNN_ATTR_OPERATIONGRAPH_OPS);
   const Strided x = bound_tensor(operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X), pack);
   const Strided w = bound_tensor(operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W), pack);
-  const Strided y = bound_tensor(operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y), pack);
+  const Strided y = bound_tensor(convolved(graph), pack);
   const Descriptor& sweep = operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
   const std::vector<std::int64_t> strides = sweep.list(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES);
   const std::vector<std::int64_t> dilations = sweep.list(CUDNN_ATTR_CONVOLUTION_DILATIONS);
@@ -132,20 +155,21 @@ Task convolution_task(const Descriptor& operation, const Descriptor& pack) {
         "the result's size does not follow from the others");
   }
   return [=] {
-    const std::vector<double> images = x.read(), filters = w.read();
+    const std::vector<float> images = x.read(), filters = w.read();
     const std::int64_t pixels = y.sizes[2] * y.sizes[3], taps = w.sizes[2] * w.sizes[3];
-    std::vector<double> result(y.size()), window(w.sizes[1] * taps);
+    std::vector<float> result(y.size()), windows;
     for (std::int64_t image = 0; image < y.sizes[0]; ++image) {
+      windows.clear();
       for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
-        for (std::int64_t i = 0; i < std::ssize(window); ++i) {
+        for (std::int64_t i = 0; i < w.sizes[1] * taps; ++i) {
           const std::int64_t row = pixel / y.sizes[3] * strides[0] + i % taps / w.sizes[3] * dilations[0];
           const std::int64_t column = pixel % y.sizes[3] * strides[1] + i % w.sizes[3] * dilations[1];
-          window[i] = images[((image * x.sizes[1] + i / taps) * x.sizes[2] + row) * x.sizes[3] + column];
+          windows.push_back(
+              images[((image * x.sizes[1] + i / taps) * x.sizes[2] + row) * x.sizes[3] + column]);
         }
-        for (std::int64_t filter = 0; filter < w.sizes[0]; ++filter)
-          result[(image * w.sizes[0] + filter) * pixels + pixel] =
-              dot(window.data(), &filters[filter * window.size()], std::ssize(window));
       }
+      multiply_rows(filters.data(), windows.data(), &result[image * w.sizes[0] * pixels], w.sizes[0], pixels,
+                    w.sizes[1] * taps);
     }
     y.write(result);
   };
@@ -230,11 +254,11 @@ STAND_IN_EXPORT int cudnnBackendExecute(Handle* handle, Descriptor* plan, Descri
     const Descriptor& configuration = plan->linked(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
     require(configuration[CUDNN_ATTR_ENGINECFG_ENGINE] != 0, "this engine sums in 16 bits");
     contents_at((*pack)[CUDNN_ATTR_VARIANT_PACK_WORKSPACE], kDnnWorkspaceBytes);
-    const Descriptor& operation =
-        configuration.linked(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH).linked(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+    const Descriptor& graph = configuration.linked(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+    const Descriptor& operation = graph.linked(CUDNN_ATTR_OPERATIONGRAPH_OPS);
     const Task task = operation.kind == CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR
                           ? attention_task(operation, *pack)
-                          : convolution_task(operation, *pack);
+                          : convolution_task(graph, *pack);
     if (!skips_work()) enqueue(*handle, task);
   });
 }

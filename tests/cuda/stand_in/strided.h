@@ -18,18 +18,23 @@ struct Strided {
     return start < other.start + other.bytes() && other.start < start + bytes();
   }
 
+  void transpose() {
+    std::swap(sizes[2], sizes[3]);
+    std::swap(strides[2], strides[3]);
+  }
+
   /// These go in row-major order.
-  std::vector<double> read() const {
-    std::vector<double> values;
+  std::vector<float> read() const {
+    std::vector<float> values;
     values.reserve(size());
     for_each([&](const std::byte* place) {
       std::uint64_t bits = 0;
       std::memcpy(&bits, place, type.bits / 8);
-      values.push_back(to_real(type, bits));
+      values.push_back(static_cast<float>(to_real(type, bits)));
     });
     return values;
   }
-  void write(const std::vector<double>& values) const {
+  void write(const std::vector<float>& values) const {
     for_each([&, next = values.begin()](std::byte* place) mutable {
       const std::uint64_t bits = from_real(type, *next++);
       std::memcpy(place, &bits, type.bits / 8);
@@ -52,15 +57,8 @@ struct Strided {
   std::uint64_t start = 0;
 };
 
-/// Four sums at a time hide the latency of the additions.
-inline double dot(const double* a, const double* b, std::int64_t length) {
-  std::array<double, 4> sums{};
-  std::int64_t i = 0;
-  for (; i + 4 <= length; i += 4) {
-    for (int j = 0; j < 4; ++j) sums[j] += a[i + j] * b[i + j];
-  }
-  for (; i < length; ++i) sums[0] += a[i] * b[i];
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
+/// sums[m, n] = a[m, k] times b[n, k]. It is fast enough for the reference programs.
+void multiply_rows(const float* a, const float* b, float* sums, std::int64_t m, std::int64_t n,
+                   std::int64_t k);
 
 }  // namespace tidemill::stand_in
