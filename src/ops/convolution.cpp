@@ -42,17 +42,45 @@ Array move_axis(Array x, int from, int to) {
   return permute(x, order);
 }
 
+/// The order of a product's sum over windows, and of the padded image that they lie in.
+enum class Layout : std::uint8_t { ChannelsFirst, ChannelsLast, AsItComes };
+
+Array padded_image(Array x, const std::vector<Sweep>& sweeps, Layout layout) {
+  std::vector<Padding> paddings;
+  paddings.reserve(sweeps.size() + 1);
+  for (const Sweep& sweep : sweeps) paddings.push_back(sweep.padding);
+  const int channels = layout == Layout::ChannelsLast ? x.rank() - 1 : 1;
+  if (layout == Layout::ChannelsLast) paddings.push_back({0, 0});
+  const Array image = move_axis(x, 1, channels);
+  const Array padded = pad(image, paddings, 0.0);
+  if (padded.value() == image.value() || !padded.value()->padded || layout == Layout::AsItComes)
+    return move_axis(padded, channels, 1);
+  ir::Node copy = *padded.value();
+  copy.slot = ir::kCopied;
+  return move_axis(x.with(x.graph().intern(std::move(copy))), channels, 1);
+}
+
+/// Channels-last windows are long runs in memory, but their filters must be reordered. That is done once if
+/// the filters are kept packed, which compressed ones are not, nor those that meet only a few positions.
+Layout choose_layout(Array x, Array weight, bool filters_last) {
+  constexpr int kManyChannels = 8;
+  if (weight.size(1) == 1 && !filters_last) return Layout::AsItComes;
+  ir::Value filters = weight.value();
+  while (filters->kind == ir::Kind::Reindex || filters->is(ir::Op::Cast)) filters = filters->operands[0];
+  const bool is_kept =
+      filters->operands.empty() && filters->kind != ir::Kind::Input && is_float(filters->dtype);
+  const bool few_positions =
+      ir::provably_le(x.size(0) * element_count(spatial_shape(x)), is_kept ? 20 : 1024);
+  return filters_last && !few_positions && ir::provably_le(kManyChannels, weight.size(1))
+             ? Layout::ChannelsLast
+             : Layout::ChannelsFirst;
+}
+
 /// The windows of `x`, as [batch, group, output position..., channel in group, kernel position...].
 Array windows(Array x, const Shape& kernel, const std::vector<Sweep>& sweeps, std::int64_t groups,
-              bool channels_last) {
+              Layout layout) {
   const int rank = static_cast<int>(sweeps.size());
-  std::vector<Padding> paddings;
-  paddings.reserve(rank + 1);
-  for (const Sweep& sweep : sweeps) paddings.push_back(sweep.padding);
-  // The padded image is stored, with its axes in the order that they have here.
-  if (channels_last) paddings.push_back({0, 0});
-  const Array padded = channels_last ? move_axis(pad(move_axis(x, 1, rank + 1), paddings, 0.0), rank + 1, 1)
-                                     : pad(x, paddings, 0.0);
+  const Array padded = padded_image(x, sweeps, layout);
 
   Shape output;
   for (int i = 0; i < rank; ++i) {
@@ -128,15 +156,10 @@ Array convolve(Array x, Array weight, Array bias, const std::vector<Sweep>& swee
   // Filters that fill a vector become the product's columns, which leaves the result channels-last.
   constexpr int kManyFilters = 16;
   const bool filters_last = ir::provably_le(kManyFilters, filters);
-  // Where a few channels are not padded, and so not copied, runs along the image's lines are longer.
-  constexpr int kManyChannels = 8;
-  const bool channels_last =
-      filters_last &&
-      (ir::provably_le(kManyChannels, weight.size(1)) ||
-       std::ranges::any_of(sweeps, [](const Sweep& sweep) { return sweep.padding.before != 0; }));
-  Array patches = windows(x, spatial_shape(weight), sweeps, groups, channels_last);
+  const Layout layout = choose_layout(x, weight, filters_last);
+  Array patches = windows(x, spatial_shape(weight), sweeps, groups, layout);
   const Shape output(patches.shape().begin() + 2, patches.shape().begin() + x.rank());
-  if (channels_last) {
+  if (layout == Layout::ChannelsLast) {
     patches = move_axis(patches, x.rank(), patches.rank() - 1);
     weight = move_axis(weight, 1, weight.rank() - 1);
   }

@@ -121,7 +121,8 @@ class Layouts {
 
   /// Those of the latest operand that is not a broadcast, since the node may be that one's epilogue.
   Strides preferred_strides(const ir::Node& node) {
-    if (node.kind == Kind::Reindex && node.padded) return strides_through(node, strides_of(node.operands[0]));
+    if (node.kind == Kind::Reindex && node.padded && node.slot != ir::kCopied)
+      return strides_through(node, strides_of(node.operands[0]));
     if (node.kind != Kind::Elementwise && node.kind != Kind::Concat && node.kind != Kind::Reduce) return {};
     Value best = nullptr;
     for (const Value x : node.operands) {

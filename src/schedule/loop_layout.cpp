@@ -29,6 +29,25 @@ std::int64_t offset_at(const Term& load, const Expr& axis, std::int64_t position
 
 bool is_division(const Atom& atom) { return atom.kind == Atom::Kind::Div || atom.kind == Atom::Kind::Mod; }
 
+bool is_gathered(const Term& term, const Expr& axis, const GraphFacts& facts) {
+  return term.kind == Term::Kind::Load &&
+         std::abs(offset_at(term, axis, kLanes - 1, facts) - offset_at(term, axis, 0, facts)) >= 2 * kLanes;
+}
+
+/// The whole expression if nothing in it would be gathered along the rows, or else one load.
+std::optional<int> term_along_rows(const Nest& nest, const Expr& row, const Expr& column,
+                                   const GraphFacts& facts) {
+  if (row == 0 || facts.estimate(extent_of(row)) * facts.estimate(extent_of(column)) < kLanes * kLanes)
+    return std::nullopt;
+  if (gathers_along(nest, row, facts) == 0 && nest.terms[nest.root].dtype == DType::F32) return nest.root;
+  // Under a guard, a load may not exist everywhere.
+  if (nest.has(Term::Kind::Guard)) return std::nullopt;
+  const auto load = std::ranges::find_if(nest.terms, [&](const Term& term) {
+    return term.dtype == DType::F32 && is_gathered(term, column, facts) && !is_gathered(term, row, facts);
+  });
+  return load == nest.terms.end() ? std::nullopt : std::optional<int>(load - nest.terms.begin());
+}
+
 int divisions(const Nest& nest) {
   int count = 0;
   nest.for_each_expr(
@@ -96,7 +115,9 @@ LoopStep lay_out(Kernel kernel, Index axes, const GraphFacts& facts) {
   Nest& nest = kernel.nest;
   std::erase(axes, 0);
   const std::span<const Expr> all(axes);
-  const std::size_t inner = inner_axes(nest, all, !nest.reduces());
+  const bool turns = all.size() > 1 && gathers_along(nest, all.back(), facts) > 0 &&
+                     term_along_rows(nest, all.end()[-2], all.back(), facts);
+  const std::size_t inner = inner_axes(nest, all, !nest.reduces() && !turns);
   nest.columns = merge_axes(nest, all.last(inner), kColumn);
   nest.rows = merge_axes(nest, all.first(all.size() - inner), kRow);
   lay_out_reductions(nest);
@@ -109,6 +130,9 @@ LoopStep lay_out(Kernel kernel, Index axes, const GraphFacts& facts) {
     if (nest.terms[i].kind == Term::Kind::Reduce && free[i] == 1 << kRow) step.splits_columns = false;
   }
   step.transposes = !nest.reduces() && gathers_along(nest, Expr::axis(kColumn, nest.columns), facts) > 0;
+  if (step.transposes)
+    step.along_rows =
+        term_along_rows(nest, Expr::axis(kRow, nest.rows), Expr::axis(kColumn, nest.columns), facts);
   step.work = work_for_each_point(nest);
   step.kernel = std::move(kernel);
   return step;
@@ -124,10 +148,8 @@ Expr merge_axes(Nest& nest, std::span<const Expr> axes, int id) {
 }
 
 int gathers_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
-  return static_cast<int>(std::ranges::count_if(nest.terms, [&](const Term& term) {
-    return term.kind == Term::Kind::Load &&
-           std::abs(offset_at(term, axis, kLanes - 1, facts) - offset_at(term, axis, 0, facts)) >= 2 * kLanes;
-  }));
+  return static_cast<int>(
+      std::ranges::count_if(nest.terms, [&](const Term& term) { return is_gathered(term, axis, facts); }));
 }
 
 int breaks_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
@@ -157,6 +179,7 @@ LoopStep update_step(const FusionContext& context, Value scatter) {
   const Expr offset = ir::flatten(scatter->map, scatter->shape).at(axes);
   LoopStep step =
       lay_out(std::move(fuser).store(updates, axes, scatter, offset, scatter->op), axes, context.facts);
+  if (scatter->op != ir::kOverwrite) step.along_rows.reset();
   if (scatter->operands.size() == 2) return step;
 
   // Looked-up indices may repeat. Columns stay apart if the rest of the offset moves by whole rows.

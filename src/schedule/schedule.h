@@ -17,6 +17,9 @@ struct LoopStep {
   bool splits_columns = true;
   /// Whether it reads across its rows, and so should run in square blocks.
   bool transposes = false;
+  /// If so, the f32 term that holds what it reads that way, if there is one that is better computed along the
+  /// rows.
+  std::optional<int> along_rows;
   /// Roughly the instructions for each point.
   Expr work = 1;
 };

@@ -4,7 +4,8 @@
 
 namespace tidemill::runtime {
 
-/// Null unless the step only transposes an f32 matrix, which shuffles do faster than a loop's gathers.
+/// Null unless the step has a term to compute along its rows. Shuffles then turn that, faster than a loop
+/// gathers.
 std::unique_ptr<Runner> make_transposition_runner(const schedule::LoopStep& step, CodeLibrary& library);
 
 }  // namespace tidemill::runtime
