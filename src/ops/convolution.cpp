@@ -60,6 +60,12 @@ Array padded_image(Array x, const std::vector<Sweep>& sweeps, Layout layout) {
   return move_axis(x.with(x.graph().intern(std::move(copy))), channels, 1);
 }
 
+/// Whether it is an argument, or is made from one as its first operand.
+bool is_argument(ir::Value x) {
+  while (!x->operands.empty()) x = x->operands[0];
+  return x->kind == ir::Kind::Input || x->kind == ir::Kind::Carried;
+}
+
 /// Channels-last windows are long runs in memory, but their filters must be reordered. That is done once if
 /// the filters are kept packed, which compressed ones are not, nor those that meet only a few positions.
 Layout choose_layout(Array x, Array weight, bool filters_last) {
@@ -67,8 +73,7 @@ Layout choose_layout(Array x, Array weight, bool filters_last) {
   if (weight.size(1) == 1 && !filters_last) return Layout::AsItComes;
   ir::Value filters = weight.value();
   while (filters->kind == ir::Kind::Reindex || filters->is(ir::Op::Cast)) filters = filters->operands[0];
-  const bool is_kept =
-      filters->operands.empty() && filters->kind != ir::Kind::Input && is_float(filters->dtype);
+  const bool is_kept = filters->operands.empty() && is_float(filters->dtype);
   const bool few_positions =
       ir::provably_le(x.size(0) * element_count(spatial_shape(x)), is_kept ? 20 : 1024);
   return filters_last && !few_positions && ir::provably_le(kManyChannels, weight.size(1))
@@ -153,9 +158,10 @@ Array convolve(Array x, Array weight, Array bias, const std::vector<Sweep>& swee
   check_operands(x, weight, sweeps, groups);
   x.graph().require_equal(x.size(1), weight.size(1) * groups, "the input and the kernel differ in channels");
   const Expr filters = weight.size(0) / groups;
-  // Filters that fill a vector become the product's columns, which leaves the result channels-last.
+  // Filters that fill a vector become the product's columns, which leaves the result channels-last. Those
+  // that change from call to call are better read where they lie, as its rows.
   constexpr int kManyFilters = 16;
-  const bool filters_last = ir::provably_le(kManyFilters, filters);
+  const bool filters_last = ir::provably_le(kManyFilters, filters) && !is_argument(weight.value());
   const Layout layout = choose_layout(x, weight, filters_last);
   Array patches = windows(x, spatial_shape(weight), sweeps, groups, layout);
   const Shape output(patches.shape().begin() + 2, patches.shape().begin() + x.rank());

@@ -37,8 +37,7 @@ bool is_gathered(const Term& term, const Expr& axis, const GraphFacts& facts) {
 /// The whole expression if nothing in it would be gathered along the rows, or else one load.
 std::optional<int> term_along_rows(const Nest& nest, const Expr& row, const Expr& column,
                                    const GraphFacts& facts) {
-  if (row == 0 || facts.estimate(extent_of(row)) * facts.estimate(extent_of(column)) < kLanes * kLanes)
-    return std::nullopt;
+  if (facts.estimate(extent_of(row)) < kLanes) return std::nullopt;
   if (gathers_along(nest, row, facts) == 0 && nest.terms[nest.root].dtype == DType::F32) return nest.root;
   // Under a guard, a load may not exist everywhere.
   if (nest.has(Term::Kind::Guard)) return std::nullopt;

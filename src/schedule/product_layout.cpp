@@ -107,14 +107,33 @@ class Folding {
   ir::Shape shared_;
 };
 
-/// Whether a draft is better read along its next-to-last axis.
-bool reads_transposed(const Draft& draft, const GraphFacts& facts) {
-  const auto matrix = std::span(draft.axes).last(2);
-  const Nest& nest = draft.kernel.nest;
-  const auto cost = [&](const Expr& axis) {
-    return std::pair(gathers_along(nest, axis, facts), breaks_along(nest, axis, facts));
-  };
-  return matrix[0] != 0 && cost(matrix[0]) < cost(matrix[1]);
+/// How a draft is best read: along its next-to-last axis or its last, and whether even that gathers.
+struct Reading {
+  Reading(const Draft& draft, const GraphFacts& facts) {
+    const auto matrix = std::span(draft.axes).last(2);
+    const Nest& nest = draft.kernel.nest;
+    const auto cost = [&](const Expr& axis) {
+      return std::pair(gathers_along(nest, axis, facts), breaks_along(nest, axis, facts));
+    };
+    const auto along_last = cost(matrix[1]);
+    const auto least = matrix[0] == 0 ? along_last : std::min(cost(matrix[0]), along_last);
+    transposed = least < along_last;
+    gathers = least.first > 0;
+  }
+
+  bool transposed;
+  bool gathers;
+};
+
+/// For the operand whose matrices the folding joins, and for the one that they share.
+Operand joined(const Folding& folding, Draft draft, const GraphFacts& facts) {
+  const Reading reading(draft, facts);
+  return {folding.left(std::move(draft), reading.transposed), reading.transposed, reading.gathers};
+}
+
+Operand shared(const Folding& folding, Draft draft, const GraphFacts& facts) {
+  const Reading reading(draft, facts);
+  return {folding.right(std::move(draft), reading.transposed), reading.transposed, reading.gathers};
 }
 
 }  // namespace
@@ -132,32 +151,23 @@ ProductStep product_step(const FusionContext& context, Value product, Value last
     std::swap(a, b);
     std::swap(epilogue.axes.back(), epilogue.axes.end()[-2]);
   }
-  const Folding folding(a, {&b});
-  const bool a_transposed = reads_transposed(a, context.facts);
-  const bool b_transposed = reads_transposed(b, context.facts);
   // Small images share their filters. Side by side, they fill the vectors and read the filters once.
   constexpr int kSmallImage = 256;
-  const Folding mirrored(b, {&a});
+  const Folding into_rows(a, {&b});
+  const Folding into_columns(b, {&a});
+  const Expr height = extent_of(a.axes.end()[-2]);
   const Expr width = extent_of(epilogue.axes.back());
-  if (context.facts.estimate(width) <= kSmallImage && mirrored.rows() != width &&
-      folding.rows() == extent_of(a.axes.end()[-2])) {
-    std::swap(epilogue.axes.back(), epilogue.axes.end()[-2]);
-    return {.batch = mirrored.batch(),
-            .rows = folding.rows(),
-            .columns = mirrored.rows(),
-            .depth = product->operands[0]->shape.back(),
-            .a = {mirrored.right(std::move(a), a_transposed), a_transposed},
-            .b = {mirrored.left(std::move(b), b_transposed), b_transposed},
-            .epilogue = mirrored.left(std::move(epilogue), true),
-            .product_class = product_class};
-  }
+  const bool joins_columns = context.facts.estimate(width) <= kSmallImage && into_columns.rows() != width &&
+                             into_rows.rows() == height;
+  const Folding& folding = joins_columns ? into_columns : into_rows;
+  if (joins_columns) std::swap(epilogue.axes.back(), epilogue.axes.end()[-2]);
   return {.batch = folding.batch(),
-          .rows = folding.rows(),
-          .columns = width,
+          .rows = into_rows.rows(),
+          .columns = joins_columns ? into_columns.rows() : width,
           .depth = product->operands[0]->shape.back(),
-          .a = {folding.left(std::move(a), a_transposed), a_transposed},
-          .b = {folding.right(std::move(b), b_transposed), b_transposed},
-          .epilogue = folding.left(std::move(epilogue), false),
+          .a = (joins_columns ? shared : joined)(folding, std::move(a), context.facts),
+          .b = (joins_columns ? joined : shared)(folding, std::move(b), context.facts),
+          .epilogue = folding.left(std::move(epilogue), joins_columns),
           .product_class = product_class};
 }
 
@@ -168,9 +178,9 @@ AttentionStep attention_step(const FusionContext& context, Value attention, Valu
   Draft k = draft_operand(context, operands[1]);
   Draft v = draft_operand(context, operands[2]);
   const Folding folding(q, {&k, &v});
-  const bool q_transposed = reads_transposed(q, context.facts);
-  const bool k_transposed = reads_transposed(k, context.facts);
-  const bool v_transposed = reads_transposed(v, context.facts);
+  // The values are summed over their keys, which are their rows.
+  Operand values = shared(folding, std::move(v), context.facts);
+  values.summed_rows = !values.summed_rows;
   std::optional<Kernel> mask;
   if (operands.size() > 4) mask = folding.left(draft_operand(context, operands[4]), false);
   return {.batch = folding.batch(),
@@ -178,10 +188,9 @@ AttentionStep attention_step(const FusionContext& context, Value attention, Valu
           .keys = operands[1]->shape.end()[-2],
           .depth = operands[0]->shape.back(),
           .width = attention->shape.back(),
-          .q = {folding.left(std::move(q), q_transposed), q_transposed},
-          .k = {folding.right(std::move(k), k_transposed), k_transposed},
-          // The values are summed over their keys, which are their rows.
-          .v = {folding.right(std::move(v), v_transposed), !v_transposed},
+          .q = joined(folding, std::move(q), context.facts),
+          .k = shared(folding, std::move(k), context.facts),
+          .v = std::move(values),
           .scale = Fuser(context).fetch(operands[3], {}),
           .mask = std::move(mask),
           .epilogue = folding.left(draft_epilogue(context, attention, last), false),

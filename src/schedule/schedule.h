@@ -30,6 +30,8 @@ struct Operand {
   /// The nest's columns are the direction that is contiguous in memory. They are the summed axis, unless
   /// this is set.
   bool summed_rows = false;
+  /// Whether even those columns are not contiguous, as for reordered filters.
+  bool is_gathered = false;
   /// Whether it is the same in every call. If it differs along the batch, the batch's size is fixed.
   bool is_constant = false;
 };

@@ -120,7 +120,7 @@ class ProductRunner : public Runner {
     return static_cast<double>((rows + 4) * round_up(columns_, 16)) * static_cast<double>(depth_ + 8) / 2;
   }
 
-  /// Past a few thousand uses of each element, packing it again costs nothing that shows.
+  /// Past a few thousand uses of each element, packing it again costs nothing that shows, unless it gathers.
   bool keeps(const Side& side) const {
     constexpr std::int64_t kManyUses = 4096;
     // A widened copy would take twice the memory or more, and as much longer to read.
@@ -129,7 +129,7 @@ class ProductRunner : public Runner {
              size_of(term.stored) * codegen::numbers_in_word(fast_.arithmetic()) < sizeof(float);
     };
     return side.operand.is_constant && std::ranges::none_of(side.operand.kernel.nest.terms, is_narrower) &&
-           (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses;
+           ((&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses || side.operand.is_gathered);
   }
 
   std::int64_t chunk_stride(const Engine& engine, const Side& side, std::int64_t depth,
