@@ -20,18 +20,20 @@ using schedule::Term;
 using Kind = StreamFormat::Kind;
 
 /// Multiplies a few of the nest's rows at once, so that each vector of the tile is loaded once for all of
-/// them.
+/// them. They lie `span` apart, so each goes on into its next row as one long stream, which memory serves
+/// fastest.
 class GroupProduct {
  public:
   GroupProduct(RegionFunction& f, const Nest& nest, int rows, const StreamFormat& format,
-               const Target& target, Value first)
+               const Target& target, Value first, Value span)
       : f_(f),
         nest_(nest),
         rows_(rows),
         members_(size(rows, target)),
         target_(target),
         format_(format),
-        first_(std::move(first)) {
+        first_(std::move(first)),
+        span_(std::move(span)) {
     for (int i = 0; i < running_sums(target); ++i)
       running_.emplace_back(f.function.constant({Scalar::F32, lanes_}, 0));
     for (int i = 0; format.kind != Kind::Plain && i < members_; ++i)
@@ -57,11 +59,13 @@ class GroupProduct {
     std::vector<Value> has_nan;
     for (const Variable& least : least_) has_nan.push_back(any_lane(equal(least.get(), 0x80)));
     for (int row = 0; row < rows_; ++row) {
-      const Value at = first_ - f_.first_row + row * kStreamColumns;
-      const Value sum = load({Scalar::F32, members_}, sums, at) + slice(totals, row * members_, members_);
-      store(
-          has_nan.empty() ? sum : select(from_lanes(has_nan), std::numeric_limits<double>::quiet_NaN(), sum),
-          sums, at);
+      Value some = slice(totals, row * members_, members_);
+      if (!has_nan.empty())
+        some = select(from_lanes(has_nan), std::numeric_limits<double>::quiet_NaN(), some);
+      for (int member = 0; member < members_; ++member) {
+        const Value at = first_ - f_.first_row + span_ * member + row * kStreamColumns;
+        store(load(Scalar::F32, sums, at) + lane(some, member), sums, at);
+      }
     }
   }
 
@@ -70,7 +74,7 @@ class GroupProduct {
     std::vector<Value> values;
     for (int member = 0; member < members_; ++member) {
       // A group that runs past the end repeats the last row. The caller ignores those sums.
-      f_.addressing.bind(schedule::kRow, smaller(first_ + member, f_.end_row - 1));
+      f_.addressing.bind(schedule::kRow, smaller(first_ + span_ * member, f_.end_row - 1));
       f_.terms.scoped([&] { values.push_back(emit(member)); });
     }
     return values;
@@ -160,6 +164,7 @@ class GroupProduct {
   int lanes_ = target_.lanes;
   StreamFormat format_;
   Value first_;
+  Value span_;
   std::vector<Variable> running_;
   std::vector<Variable> least_;
 };
@@ -181,9 +186,11 @@ std::string emit_stream(const Nest& nest, int rows, bool in_bf16, const Target& 
   const StreamFormat format = stream_format(nest, in_bf16, target);
   RegionFunction f(nest, target);
   const Value sums = f.function.parameter(Scalar::Pointer);
-  f.terms.prefetch_rows(4);
-  f.function.loop(f.first_row, f.end_row, GroupProduct::size(rows, target), [&](const Value& first) {
-    GroupProduct(f, nest, rows, format, target, first).add_to(sums);
+  f.terms.prefetch_rows(1);
+  const int members = GroupProduct::size(rows, target);
+  const Value span = (f.end_row - f.first_row + (members - 1)) / members;
+  f.function.loop(f.first_row, f.first_row + span, 1, [&](const Value& first) {
+    GroupProduct(f, nest, rows, format, target, first, span).add_to(sums);
   });
   return f.function.finish();
 }

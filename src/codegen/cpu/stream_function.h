@@ -9,7 +9,7 @@ namespace tidemill::codegen {
 /// `sums[r * kStreamColumns + n - first_row]`.
 using StreamFunction = void (*)(void* const* buffers, const std::int64_t* symbols, const Region* region,
                                 float* sums);
-constexpr int kStreamColumns = 16;
+constexpr int kStreamColumns = 256;
 constexpr int kMostStreamRows = 8;
 
 /// How a stream function widens its weights, and so how it wants the tile. What follows the last whole group

@@ -78,11 +78,11 @@ class StreamRunner : public Runner {
     epilogue_.bind(call);
     const Left shared_left = batch == 1 ? fetch_left(0, call.shared) : Left{};
     const double work = static_cast<double>((rows_ + 8) * batch * columns) * static_cast<double>(depth_);
-    const Grid grid = spread({batch, {rows_, rows_}, {columns, kStreamColumns}}, work, call.pool.size());
+    const Grid grid = spread({batch, {rows_, rows_}, {columns, kFewColumns}}, work, call.pool.size());
     run_blocks(call.pool, grid, work, [&](std::int64_t task, int worker) {
       const Block block = grid.block(task);
       const Left left = batch == 1 ? shared_left : fetch_left(block.batch, call.scratch[worker].left);
-      for_pieces(block.columns, kStreamColumns, [&](Span some_columns) {
+      for_pieces(block.columns, passes_once() ? kStreamColumns : kFewColumns, [&](Span some_columns) {
         for_pieces({0, rows_}, group_, [&](Span rows) { multiply({block.batch, rows, some_columns}, left); });
       });
     });
@@ -91,6 +91,10 @@ class StreamRunner : public Runner {
  private:
   static constexpr std::int64_t kGroupOfMany = 4;
 
+  /// They stay in the second-level cache from one pass to the next.
+  static constexpr std::int64_t kFewColumns = 16;
+
+  bool passes_once() const { return rows_ <= kGroupOfMany; }
   bool in_bf16() const { return step_.product_class == schedule::ProductClass::BF16; }
   bool is_shifted() const { return format_.kind == StreamFormat::Kind::Shifted; }
 
@@ -110,19 +114,26 @@ class StreamRunner : public Runner {
   }
 
   void multiply(const Block& block, const Left& left) const {
-    // A piece of the left operand stays in the first-level cache while a group of columns passes.
+    // Up to four rows can come from the second-level cache. Of more, a piece stays in the first while the
+    // columns pass.
     const std::int64_t cached = format_.kind == StreamFormat::Kind::LookedUp ? 8192 : 4096;
     const std::int64_t piece =
-        cached / static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(group_)));
+        passes_once() ? 16384
+                      : cached / static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(group_)));
     const auto& [batch, rows, columns] = block;
-    std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns> sums{};
+    std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns>
+        sums;  // NOLINT: zeroed as far as it is used.
+    for (std::int64_t row = 0; row < group_; ++row)
+      std::fill_n(&sums[row * kStreamColumns], round_up(columns.size(), kFewColumns), 0.0F);
     for_pieces({0, depth_}, piece, [&](Span part) {
       const codegen::Rows tile = left.rows.from(block.rows.begin, part.begin);
       b_({block.batch, block.columns.begin, block.columns.end, part.begin, part.end, tile.start, tile.stride},
          sums.data());
     });
-    for (std::int64_t i = 0; is_shifted() && i < rows.size() * kStreamColumns; ++i)
-      sums[i] *= left.corrections[rows.begin + i / kStreamColumns];
+    for (std::int64_t row = 0; is_shifted() && row < rows.size(); ++row) {
+      for (float& sum : std::span(&sums[row * kStreamColumns], columns.size()))
+        sum *= left.corrections[rows.begin + row];
+    }
     epilogue_({batch, rows.begin, rows.end, columns.begin, columns.end, sums.data(), kStreamColumns});
   }
 
