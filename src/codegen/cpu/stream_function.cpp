@@ -34,7 +34,7 @@ class GroupProduct {
         format_(format),
         first_(std::move(first)),
         span_(std::move(span)) {
-    for (int i = 0; i < running_sums(target); ++i)
+    for (unsigned i = 0; i < std::bit_ceil<unsigned>(rows * members_); ++i)
       running_.emplace_back(f.function.constant({Scalar::F32, lanes_}, 0));
     for (int i = 0; format.kind != Kind::Plain && i < members_; ++i)
       least_.emplace_back(f.function.constant({Scalar::I8, 4 * lanes_}, 0));

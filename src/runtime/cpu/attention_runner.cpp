@@ -22,6 +22,12 @@ class AttentionRunner : public Runner {
         fast_(fast_arithmetic(step, library.target()), step.queries, library),
         plain_softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax, Arithmetic::F32)),
         fast_softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax, fast_.arithmetic())) {
+    // Turning the keys into panels pays only if several strips use them. Of a dynamic number, one is the
+    // usual few.
+    const std::int64_t few = step.queries.is_constant() ? step.queries.constant() : 1;
+    if (few >= std::max<std::int64_t>(step.queries.range().low, 1) && few <= FewRows::kMostInOnePass &&
+        !step.q.summed_rows && !step.k.summed_rows)
+      streamed_keys_.emplace(step.k.kernel, few, step.product_class, library);
     if (!step.mask) return;
     mask_.emplace(*step.mask, library);
     count_unmasked_ = library.routine<codegen::CountUnmasked>(codegen::emit_count_unmasked);
@@ -34,6 +40,8 @@ class AttentionRunner : public Runner {
     if (batch == 0 || queries == 0 || sizes.width == 0) return;
     for (BoundNest* kernel : {&q_, &k_, &v_, &scale_, &epilogue_}) kernel->bind(call);
     if (mask_) mask_->bind(call);
+    const bool streams = streamed_keys_ && streamed_keys_->group() == queries;
+    if (streams) streamed_keys_->bind(call);
     float scale = 0;
     scale_({.tile = &scale});
 
@@ -56,6 +64,7 @@ class AttentionRunner : public Runner {
                        {q_, step_.q.summed_rows, block.batch},
                        {k_, step_.k.summed_rows, block.batch},
                        {v_, step_.v.summed_rows, block.batch},
+                       streams ? &*streamed_keys_ : nullptr,
                        mask_ ? &*mask_ : nullptr,
                        epilogue_,
                        scale,
@@ -76,6 +85,7 @@ class AttentionRunner : public Runner {
   const schedule::AttentionStep& step_;
   BoundNest q_, k_, v_, scale_, epilogue_;
   std::optional<BoundNest> mask_;
+  std::optional<FewRows> streamed_keys_;
   Engine plain_;
   Engine fast_;
   Code<codegen::Softmax> plain_softmax_, fast_softmax_;

@@ -11,6 +11,7 @@ using codegen::kErrorLanes;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 /// One chunk of the second product, in any arithmetic.
 constexpr std::int64_t kKeyBlock = codegen::kChunkWords;
+static_assert(kKeyBlock <= codegen::kStreamColumns);
 constexpr std::int64_t kUpcomingStep = 8;
 constexpr std::int64_t kMostPanels = kKeyBlock / 8;
 
@@ -26,6 +27,9 @@ class AttentionPass {
       state.peaks.fill(-kInfinity);
       state.totals.fill(0);
     }
+    if (a_.streamed_keys)
+      few_queries_ = a_.streamed_keys->fetch(a_.q.fetch, a_.q.batch, a_.queries.size(), a_.sizes.depth,
+                                             scratch_.few_rows);
     for (std::int64_t index = 0; index < chunks_; ++index) {
       engine_.pack_left(a_.q, a_.queries, engine_.chunk(a_.sizes.depth, index),
                         queries_ + index * query_stride_, scratch_);
@@ -72,7 +76,9 @@ class AttentionPass {
 
   void attend(std::int64_t strip, Span rows, const Chunk& keys, std::int64_t padded) const {
     // In f32 the scores are laid out as a packed strip already.
-    const Rows scores{scores_, engine_.row_stride({keys.depth, padded})};
+    const Rows scores{scores_,
+                      a_.streamed_keys ? codegen::kStreamColumns : engine_.row_stride({keys.depth, padded})};
+    if (a_.streamed_keys) a_.streamed_keys->multiply(few_queries_, {a_.q.batch, rows, keys.depth}, scores_);
     const std::int64_t key_panels = ceil_div(keys.depth.size(), engine_.panel_columns());
     const Rows sums = sums_.from(strip * kTileRows);
     double* errors = errors_ + strip * panels_ * kErrorLanes;
@@ -156,7 +162,8 @@ class AttentionPass {
   const bool has_mask_ = a_.mask || !(a_.scale > 0 && a_.scale <= 1);
   const std::int64_t strips_ = ceil_div(a_.queries.size(), kTileRows);
   const std::int64_t panels_ = ceil_div(a_.sizes.width, engine_.panel_columns());
-  const std::int64_t chunks_ = engine_.chunk_count(a_.sizes.depth);
+  /// Of packed queries and keys.
+  const std::int64_t chunks_ = a_.streamed_keys ? 0 : engine_.chunk_count(a_.sizes.depth);
   const std::int64_t query_stride_ = engine_.left_chunk_stride(a_.sizes.depth, a_.queries.size());
   const std::int64_t key_stride_ = engine_.right_chunk_stride(a_.sizes.depth, kKeyBlock);
   const std::int64_t sums_stride_ = panels_ * engine_.panel_columns();
@@ -164,6 +171,7 @@ class AttentionPass {
   float* queries_ = scratch_.left.get<float>(chunks_ * query_stride_);
   float* keys_ = scratch_.right.get<float>(chunks_ * key_stride_);
   Panels values_{};
+  FewRows::Left few_queries_{};
   const Rows sums_{scratch_.sums.get<float>(strips_ * kTileRows * sums_stride_), sums_stride_};
   double* errors_ = scratch_.errors.get<double>(strips_ * panels_ * kErrorLanes);
   codegen::SoftmaxState* states_ = scratch_.softmax.get<codegen::SoftmaxState>(strips_);

@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/softmax_routine.h"
 #include "runtime/cpu/engine.h"
+#include "runtime/cpu/few_rows.h"
 
 namespace tidemill::runtime {
 
@@ -26,6 +27,8 @@ struct BlockAttention {
   Source q;
   Source k;
   Source v;
+  /// Unless null, it gives the scores of all the queries in one pass, and the keys are not packed.
+  const FewRows* streamed_keys;
   /// May be null.
   const BoundNest* mask;
   const BoundNest& epilogue;

@@ -16,7 +16,7 @@ namespace tidemill::runtime {
 struct alignas(64) Scratch {
   GrowingBlock fetched, transposed, rows;
   GrowingBlock left, right, sums, errors, failed;
-  GrowingBlock values, scores, weights, mask, softmax, redo;
+  GrowingBlock values, scores, weights, mask, softmax, redo, few_rows;
 };
 
 /// What a step needs from the call that it is part of.
