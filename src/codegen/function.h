@@ -94,6 +94,9 @@ class Function {
   std::string finish() const;
   static constexpr const char* kEntry = "kernel";
 
+  /// Whether it may name AVX-512's own instructions.
+  bool has_avx512 = false;
+
  private:
   std::string fresh(char prefix);
   void start_block(const std::string& label);

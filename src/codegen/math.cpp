@@ -26,6 +26,22 @@ Value polynomial(const Value& x, std::initializer_list<double> coefficients) {
 
 bool is_double(const Value& x) { return x.type.scalar == Scalar::F64; }
 
+constexpr int kAvx512Lanes = 16;
+bool fills_avx512(const Value& x) { return x.function->has_avx512 && x.type.lanes >= kAvx512Lanes; }
+
+Value in_vectors_of_16(const std::vector<Value>& operands,
+                       const std::function<Value(const std::vector<Value>&)>& body) {
+  const int lanes = operands[0].type.lanes;
+  if (lanes == kAvx512Lanes) return body(operands);
+  const auto half = [&](int first) {
+    std::vector<Value> parts = operands;
+    for (Value& part : parts) part = slice(part, first, lanes / 2);
+    return in_vectors_of_16(parts, body);
+  };
+  const Value front = half(0);
+  return shuffle(front, half(lanes / 2), lanes, std::identity());
+}
+
 Value power_of_two(const Value& exponent) { return bitcast((exponent + 127) << 23, Scalar::F32); }
 
 /// exp(x) = fraction * 2^exponent.
@@ -69,6 +85,42 @@ Value sine(const Value& x, int quarter_turns, std::string_view library_name) {
   return quarter_turns == 0 ? select(equal(x, 0.0), x, result.get()) : result.get();
 }
 
+/// Half the work, where one instruction looks up one of 16 lanes.
+Value erf_by_table(const Value& x) {
+  // Piece k is a polynomial in |x| - k * kWidth, for distances up to half of kWidth. The last is 1 at its
+  // centre.
+  constexpr double kWidth = 17.0 / 64;
+  static constexpr std::array<std::array<double, 6>, kAvx512Lanes> kPieces{
+      {{0.110864885, 0.0003087258, -0.3761431, 3.020002e-07, 1.1283792, 0},
+       {0.07717062, 0.13205667, -0.30106908, -0.27930132, 1.0515084, 0.29282326},
+       {-0.0009438481, 0.18230905, -0.12355551, -0.45204154, 0.85091394, 0.54752845},
+       {-0.05913518, 0.13688147, 0.053810805, -0.47649845, 0.5979624, 0.740237},
+       {-0.065897316, 0.048218537, 0.15298986, -0.38771072, 0.36490288, 0.8670583},
+       {-0.036911234, -0.02204661, 0.16293906, -0.25682664, 0.1933731, 0.93965334},
+       {-0.0051796427, -0.04878126, 0.121027894, -0.1418263, 0.08898772, 0.9757977},
+       {0.010877273, -0.04302477, 0.07011173, -0.066122696, 0.035561442, 0.9914503},
+       {0.01243196, -0.026404848, 0.033038024, -0.026224006, 0.012340819, 0.997346},
+       {0.008072665, -0.012567455, 0.01292981, -0.008890275, 0.0037189808, 0.9992774},
+       {0.003833794, -0.0048389426, 0.004253254, -0.0025848825, 0.0009732386, 0.9998277},
+       {0.0014324354, -0.0015399453, 0.001184931, -0.00064610486, 0.00022117207, 0.99996406},
+       {0.00043505058, -0.0004101931, 0.00028101995, -0.00013907818, 4.364726e-05, 0.99999344},
+       {0.000109348686, -9.220155e-05, 5.6943027e-05, -2.581563e-05, 7.479966e-06, 0.999999},
+       {2.2999946e-05, -1.7587157e-05, 9.8849905e-06, -4.136366e-06, 1.1131625e-06, 0.9999999},
+       {6.1785445e-06, -2.3934613e-06, 1.4988416e-06, -5.724506e-07, 1.4386163e-07, 1}}};
+  const Value magnitude = smaller((kAvx512Lanes - 1) * kWidth, fabs(x));
+  const Value shifted = fma(magnitude, 1 / kWidth, kRounder);
+  const Value distance = fma(shifted - kRounder, -kWidth, magnitude);
+  const Value piece = bitcast(shifted, Scalar::I32) & (kAvx512Lanes - 1);
+  const auto coefficient = [&](std::size_t i) {
+    std::vector<Value> table;
+    for (const auto& polynomial : kPieces) table.push_back(x.function->constant(Scalar::F32, polynomial[i]));
+    return permute(from_lanes(table), piece);
+  };
+  Value sum = coefficient(0);
+  for (std::size_t i = 1; i < kPieces[0].size(); ++i) sum = fma(sum, distance, coefficient(i));
+  return intrinsic("copysign", {sum, x});
+}
+
 }  // namespace
 
 Value library_call(std::string_view name, const std::vector<Value>& operands) {
@@ -93,6 +145,15 @@ Value library_call(std::string_view name, const std::vector<Value>& operands) {
 Value exp(const Value& x) {
   if (is_double(x)) return library_call("exp", {x});
   const auto [fraction, shifted] = split_exp(smaller(89.0, larger(-104.0, x)));
+  if (fills_avx512(x)) {
+    return in_vectors_of_16({fraction, shifted - kRounder}, [&](const std::vector<Value>& part) {
+      Function& f = *x.function;
+      constexpr int kUsualRounding = 4;
+      return f.call(
+          part[0].type, "llvm.x86.avx512.mask.scalef.ps.512",
+          {part[0], part[1], part[0], f.constant(Scalar::I16, -1), f.constant(Scalar::I32, kUsualRounding)});
+    });
+  }
   // Two factors reach the subnormals and infinity, which one could not hold.
   const Value exponent = bitcast(shifted, Scalar::I32) - 0x4B400000;
   const Value half = exponent >> 1;
@@ -168,6 +229,8 @@ Value tanh(const Value& x) {
 
 Value erf(const Value& x) {
   if (is_double(x)) return library_call("erf", {x});
+  if (fills_avx512(x))
+    return in_vectors_of_16({x}, [](const std::vector<Value>& part) { return erf_by_table(part[0]); });
   const Value magnitude = fabs(x);
   // |x| <= 1
   const Value near = polynomial(x * x, {7.88912294e-05, -0.000802084222, 0.00518953567, -0.0268544443,
@@ -178,46 +241,6 @@ Value erf(const Value& x) {
       {0.00018557407, -0.0018261635, 0.00989089254, -0.0415006876, -0.84311831, -2.6389668, -1.84960556});
   const Value far = 1.0 - exp_of_negative(logarithm);
   return intrinsic("copysign", {select(magnitude < 1.0, fma(near, magnitude, magnitude), far), x});
-}
-
-Value erf_by_table(const Value& x) {
-  // Piece k is a polynomial in |x| - k * kWidth, for distances up to half of kWidth. The last is 1 at its
-  // centre.
-  constexpr double kWidth = 17.0 / 64;
-  static constexpr std::array<std::array<double, 6>, kTableLanes> kPieces{
-      {{0.110864885, 0.0003087258, -0.3761431, 3.020002e-07, 1.1283792, 0},
-       {0.07717062, 0.13205667, -0.30106908, -0.27930132, 1.0515084, 0.29282326},
-       {-0.0009438481, 0.18230905, -0.12355551, -0.45204154, 0.85091394, 0.54752845},
-       {-0.05913518, 0.13688147, 0.053810805, -0.47649845, 0.5979624, 0.740237},
-       {-0.065897316, 0.048218537, 0.15298986, -0.38771072, 0.36490288, 0.8670583},
-       {-0.036911234, -0.02204661, 0.16293906, -0.25682664, 0.1933731, 0.93965334},
-       {-0.0051796427, -0.04878126, 0.121027894, -0.1418263, 0.08898772, 0.9757977},
-       {0.010877273, -0.04302477, 0.07011173, -0.066122696, 0.035561442, 0.9914503},
-       {0.01243196, -0.026404848, 0.033038024, -0.026224006, 0.012340819, 0.997346},
-       {0.008072665, -0.012567455, 0.01292981, -0.008890275, 0.0037189808, 0.9992774},
-       {0.003833794, -0.0048389426, 0.004253254, -0.0025848825, 0.0009732386, 0.9998277},
-       {0.0014324354, -0.0015399453, 0.001184931, -0.00064610486, 0.00022117207, 0.99996406},
-       {0.00043505058, -0.0004101931, 0.00028101995, -0.00013907818, 4.364726e-05, 0.99999344},
-       {0.000109348686, -9.220155e-05, 5.6943027e-05, -2.581563e-05, 7.479966e-06, 0.999999},
-       {2.2999946e-05, -1.7587157e-05, 9.8849905e-06, -4.136366e-06, 1.1131625e-06, 0.9999999},
-       {6.1785445e-06, -2.3934613e-06, 1.4988416e-06, -5.724506e-07, 1.4386163e-07, 1}}};
-  if (x.type.lanes > kTableLanes) {
-    const int half = x.type.lanes / 2;
-    const Value front = erf_by_table(slice(x, 0, half));
-    return shuffle(front, erf_by_table(slice(x, half, half)), x.type.lanes, std::identity());
-  }
-  const Value magnitude = smaller((kTableLanes - 1) * kWidth, fabs(x));
-  const Value shifted = fma(magnitude, 1 / kWidth, kRounder);
-  const Value distance = fma(shifted - kRounder, -kWidth, magnitude);
-  const Value piece = bitcast(shifted, Scalar::I32) & (kTableLanes - 1);
-  const auto coefficient = [&](std::size_t i) {
-    std::vector<Value> table;
-    for (const auto& polynomial : kPieces) table.push_back(x.function->constant(Scalar::F32, polynomial[i]));
-    return permute(from_lanes(table), piece);
-  };
-  Value sum = coefficient(0);
-  for (std::size_t i = 1; i < kPieces[0].size(); ++i) sum = fma(sum, distance, coefficient(i));
-  return intrinsic("copysign", {sum, x});
 }
 
 }  // namespace tidemill::codegen

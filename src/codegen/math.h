@@ -23,9 +23,6 @@ Value sin(const Value& x);
 Value cos(const Value& x);
 Value tanh(const Value& x);
 Value erf(const Value& x);
-/// Half the work, for whole vectors of f32 on a processor that looks up one of 16 lanes in one instruction.
-constexpr int kTableLanes = 16;
-Value erf_by_table(const Value& x);
 
 /// The C library's function on each lane. `name` is that of its f64 form.
 Value library_call(std::string_view name, const std::vector<Value>& operands);

@@ -5,7 +5,7 @@
 
 #include "codegen/conversions.h"
 #include "codegen/elementwise.h"
-#include "codegen/math.h"
+
 #include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
@@ -151,9 +151,7 @@ Value TermEmitter::compute(const Term& term) {
   std::vector<Value> operands;
   operands.reserve(term.operands.size());
   for (const int operand : term.operands) operands.push_back(emit(operand));
-  if (term.op == ir::Op::Erf && term.dtype == DType::F32 && native_lanes_ == kTableLanes &&
-      operands[0].type.lanes >= kTableLanes)
-    return erf_by_table(operands[0]);
+
   return apply(term.op, operands, nest_.terms[term.operands.back()].dtype, term.dtype);
 }
 

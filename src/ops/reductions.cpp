@@ -68,7 +68,8 @@ Array arg_extreme(ir::Op op, Array x, std::int64_t axis, bool keep) {
 // passes/attention.cpp recognises this formula.
 Array softmax(Array x, std::int64_t axis) {
   const Array weights = exp(x - largest(x, {axis}));
-  return weights / sum(weights, {{axis}});
+  // The sum is at least 1, so its reciprocal is safe.
+  return weights * (1.0 / sum(weights, {{axis}}));
 }
 
 Array log_softmax(Array x, std::int64_t axis) {

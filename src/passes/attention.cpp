@@ -79,24 +79,30 @@ class Matcher {
     return nullptr;
   }
 
-  /// Whether `spread` holds, all along each row, that row of `x` reduced by `op`.
-  bool is_row_reduction(Value spread, Op op, Value x) const {
+  /// Whether `spread` holds, all along each row, that row of `x` reduced by `op`, or else its reciprocal.
+  bool is_row_reduction(Value spread, Op op, Value x, bool inverted = false) const {
     ir::Index index = axes_of(spread->shape);
-    for (; is_plain_view(spread) && is_private(spread); spread = spread->operands[0]) {
+    for (; is_private(spread); spread = spread->operands.back()) {
+      if (inverted && spread->is(Op::Div) && spread->operands[0]->kind == Kind::Splat &&
+          spread->operands[0]->number == ir::Number(1.0)) {
+        inverted = false;
+        continue;
+      }
+      if (!is_plain_view(spread)) break;
       ir::Index inner = spread->map;
       for (Expr& position : inner) position = position.at(index);
       index = std::move(inner);
     }
-    return is_private(spread) && spread->kind == Kind::Reduce && spread->op == op && spread->slot == 1 &&
-           spread->operands[0] == x && index == axes_of(spread->shape);
+    return !inverted && is_private(spread) && spread->kind == Kind::Reduce && spread->op == op &&
+           spread->slot == 1 && spread->operands[0] == x && index == axes_of(spread->shape);
   }
 
   /// The x of exp(x - max(x)) / sum(exp(x - max(x))), along the last axis. Null for anything else.
   Value softmax_input(Value quotient) const {
-    if (!quotient || !quotient->is(Op::Div)) return nullptr;
+    if (!quotient || !(quotient->is(Op::Div) || quotient->is(Op::Mul))) return nullptr;
     const Value weights = quotient->operands[0];
     if (!weights->is(Op::Exp) || !is_private(weights, 2) ||
-        !is_row_reduction(quotient->operands[1], Op::Add, weights)) {
+        !is_row_reduction(quotient->operands[1], Op::Add, weights, quotient->is(Op::Mul))) {
       return nullptr;
     }
     const Value shifted = weights->operands[0];

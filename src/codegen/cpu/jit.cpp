@@ -55,7 +55,7 @@ Target detect() {
     target.lanes = 16;
     target.tile_vectors = 4;
     target.int16_dot = Target::PairDot::Native;
-    target.has_masks = true;
+    target.has_masks = target.has_avx512 = true;
     target.looks_up_bytes = has("+avx512vbmi");
     target.has_spare_adders = has("+avx512vnni") && target.cpu.starts_with("znver");
     // Intel's bf16 dot product is no faster than its f32 multiply-add.

@@ -13,6 +13,7 @@ struct RegionFunction {
       : addressing{function.parameter(Scalar::Pointer), function.parameter(Scalar::Pointer),
                    target.has_masks},
         terms(function, nest, addressing, target.lanes) {
+    function.has_avx512 = target.has_avx512;
     addressing.bind(schedule::kBatch, field(offsetof(Region, batch)));
     // An axis of extent 1 gets no loop to bind it.
     addressing.bind(schedule::kColumn, first_column);

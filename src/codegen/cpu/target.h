@@ -32,6 +32,9 @@ struct Target {
   /// Whether it adds vectors of 16 words on other units while it multiplies them. See PairedSums.
   bool has_spare_adders = false;
 
+  /// Whether AVX-512's own instructions may be named.
+  bool has_avx512 = false;
+
   int tile_columns() const { return lanes * tile_vectors; }
 };
 
