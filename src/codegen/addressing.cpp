@@ -146,10 +146,21 @@ Value Addressing::emit(const Atom& atom) {
 }
 
 Value Addressing::not_negative(const Expr& expr) {
+  if (const Atom* atom = expr.as_atom(); atom && atom->kind == Atom::Kind::Min) {
+    const Value first = not_negative(atom->a);
+    return first & not_negative(atom->b);
+  }
   const Expr spread = in_lanes(expr);
   // Dividing keeps the sign, and drops the lane where the sign changes only between vectors.
-  const Expr coarse = spread / lanes_;
-  return emit(coarse.uses_axis(kLaneAxis) ? spread : coarse) >= 0;
+  if (const Expr coarse = spread / lanes_; !coarse.uses_axis(kLaneAxis)) return emit(coarse) >= 0;
+  // Lanes of 32 bits fill half as many vectors.
+  constexpr std::int64_t kFar = 1 << 30;
+  const Parts parts = split(spread);
+  if (parts.scattered != 0 ||
+      std::ranges::any_of(parts.steps, [](std::int64_t step) { return std::abs(step) >= kFar; }))
+    return emit(spread) >= 0;
+  const Value least = convert("trunc", smaller(larger(emit(-parts.shared), -kFar), kFar), Scalar::I32);
+  return least.function->constants(Scalar::I32, parts.steps) >= least;
 }
 
 Addressing::Signs Addressing::signs(const Expr& expr) {

@@ -198,6 +198,46 @@ Value TermEmitter::guard(const Term& term) {
   return result.get();
 }
 
+// A window's few taps are unrolled, which folds their offsets.
+std::int64_t TermEmitter::unrolled_taps(const Term& reduction, bool takes_lanes) const {
+  constexpr int kFewTaps = 25;
+  constexpr std::size_t kSmallNest = 48;
+  const Expr extent = schedule::extent_of(reduction.axes[0]);
+  const bool unrolls =
+      extent.is_constant() && reduction.axes.size() == 1 && nest_.terms.size() <= kSmallNest &&
+      extent.constant() <= (takes_lanes ? (addressing_.has_masks() ? 2 : native_lanes_ - 1) : kFewTaps) &&
+      !nest_.has(Term::Kind::Guard);
+  return unrolls ? extent.constant() : 0;
+}
+
+void TermEmitter::hoist_taps() {
+  for (const Term& reduction : nest_.terms) {
+    const std::int64_t taps = reduction.kind == Term::Kind::Reduce ? unrolled_taps(reduction, false) : 0;
+    for (int load = 0; taps > 0 && load < std::ssize(nest_.terms); ++load) {
+      const int axis = schedule::axis_id(reduction.axes[0]);
+      const std::uint64_t others = free_axes_[load] & ~(1ULL << schedule::kRow | 1ULL << schedule::kBatch);
+      if (nest_.terms[load].kind != Term::Kind::Load || others != 1ULL << axis) continue;
+      for (std::int64_t tap = 0; tap < taps; ++tap) {
+        addressing_.bind(axis, function_.constant(Scalar::I64, tap));
+        tap_loads_[load].push_back(compute(nest_.terms[load]));
+      }
+    }
+  }
+}
+
+void TermEmitter::take_tap(const Term& reduction, std::int64_t tap, const Variable& total) {
+  for (const auto& [load, values] : tap_loads_) {
+    if ((free_axes_[load] >> schedule::axis_id(reduction.axes[0]) & 1) != 0) define(load, values[tap]);
+  }
+  const Term& element = nest_.terms[reduction.operands[0]];
+  if (reduction.op == ir::Op::Add && is_float(reduction.dtype) && element.kind == Term::Kind::Apply &&
+      element.op == ir::Op::Mul) {
+    const Value factor = emit(element.operands[0]);
+    return total.set(fma(factor, emit(element.operands[1]), total.get()));
+  }
+  total.set(accumulate(reduction.op, total.get(), emit(reduction.operands[0]), reduction.dtype));
+}
+
 Value TermEmitter::reduce(const Term& term, std::size_t level) {
   if (level == term.axes.size()) return emit(term.operands[0]);
   std::uint64_t inner_axes = 0;
@@ -217,19 +257,19 @@ Value TermEmitter::reduce(const Term& term, std::size_t level) {
   };
 
   const Variable total = start(1);
-  // A window's few taps are unrolled, which folds their offsets and keeps their weights in registers.
-  constexpr int kFewTaps = 25;
-  constexpr std::size_t kSmallNest = 48;
-  const Expr extent = schedule::extent_of(axis);
-  if (extent.is_constant() && term.axes.size() == 1 && nest_.terms.size() <= kSmallNest &&
-      extent.constant() <= (takes_lanes ? (addressing_.has_masks() ? 2 : native_lanes_ - 1) : kFewTaps) &&
-      !nest_.has(Term::Kind::Guard)) {
-    for (std::int64_t tap = 0; tap < extent.constant(); ++tap) {
+  if (const std::int64_t taps = unrolled_taps(term, takes_lanes); taps > 0) {
+    // Several chains hide the latency of the additions.
+    constexpr int kLongestChain = 9;
+    std::vector chains{total};
+    while (std::ssize(chains) * kLongestChain < taps) chains.push_back(start(1));
+    for (std::int64_t tap = 0; tap < taps; ++tap) {
       addressing_.bind(schedule::axis_id(axis), function_.constant(Scalar::I64, tap));
-      scoped([&] { total.set(combine(total.get(), emit(term.operands[0]))); });
+      scoped([&] { take_tap(term, tap, chains[tap % chains.size()]); });
     }
+    for (const Variable& chain : std::span(chains).subspan(1)) total.set(combine(total.get(), chain.get()));
     return total.get();
   }
+  const Expr extent = schedule::extent_of(axis);
   const auto add_run = [&](const Value& begin, const Value& end) {
     std::map<int, Variable> partial;
     for (const int lanes : widths) partial.emplace(lanes, start(lanes));

@@ -21,6 +21,8 @@ class TermEmitter {
   void store(Value x);
   /// Emits now whatever `term` always needs and does not depend on the axes, a bit for each.
   void hoist(int term, std::uint64_t axes);
+  /// Loads now, for every tap of a window, what depends on nothing else but the row: a depthwise filter.
+  void hoist_taps();
   /// Forgets afterwards what `body` emitted.
   void scoped(const Function::Body& body);
   /// Runs `body` over part of an axis: in the widest vectors, then in the next width for what is left, and so
@@ -51,6 +53,9 @@ class TermEmitter {
   Value guard(const schedule::Term& term);
   Value entry(const schedule::Term& term);
 
+  /// 0 if it is a loop.
+  std::int64_t unrolled_taps(const schedule::Term& reduction, bool takes_lanes) const;
+  void take_tap(const schedule::Term& reduction, std::int64_t tap, const Variable& total);
   Value reduce(const schedule::Term& term, std::size_t level);
 
   Function& function_;
@@ -60,6 +65,7 @@ class TermEmitter {
   std::vector<std::uint64_t> free_axes_;
   std::vector<std::optional<Value>> values_;
   std::vector<int> emitted_;
+  std::map<int, std::vector<Value>> tap_loads_;
   std::optional<Addressing::Ahead> ahead_;
   std::optional<std::pair<RowReuse, Value>> reuse_;
 };

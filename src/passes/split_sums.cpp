@@ -1,7 +1,6 @@
 #include "passes/passes.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace tidemill::passes {
 namespace {
@@ -11,11 +10,6 @@ using ir::Index;
 using ir::Op;
 using ir::Shape;
 using ir::Value;
-
-double identity_of(Op op) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  return op == Op::Add ? 0 : op == Op::Mul ? 1 : op == Op::Min ? kInfinity : -kInfinity;
-}
 
 /// [..., length] becomes [parts, ..., part]. The parts come first, so that neighbouring results stay
 /// neighbours.
@@ -36,6 +30,22 @@ Value combine_parts(ir::Graph& graph, Op op, Value partial, DType dtype) {
   return graph.reduce(op, graph.reindex(partial, shape, map), 1, dtype);
 }
 
+/// `reduce` is given a function that cuts an operand's last axis into parts. What is left over is a part of
+/// its own, since padding would slow all the others.
+using Reducer = std::function<Value(const std::function<Value(Value)>& cut)>;
+Value reduce_parts(ir::Graph& graph, const Expr& length, const Expr& part, const Reducer& reduce) {
+  const auto some = [&](const Expr& start, const Expr& parts, const Expr& each) {
+    return reduce([&](Value x) {
+      auto [shape, map] = cut_map(x->shape, parts, each);
+      map.back() = map.back() + start;
+      return graph.reindex(x, std::move(shape), std::move(map));
+    });
+  };
+  std::vector<Value> pieces{some(0, length / part, part)};
+  if (length % part != 0) pieces.push_back(some(length / part * part, 1, length % part));
+  return graph.concat(pieces, 0);
+}
+
 Value split_reduction(ir::Graph& graph, const ir::Node& node) {
   constexpr std::int64_t kFewResults = 15;
   constexpr std::int64_t kLong = 1 << 17;
@@ -48,12 +58,12 @@ Value split_reduction(ir::Graph& graph, const ir::Node& node) {
   Shape flat = node.shape;
   flat.push_back(length);
   // Parts of whole vectors have no slow ends.
-  const Expr part = ir::ceil_div(length, kParts * 64) * 64;
-  auto [shape, map] = cut_map(flat, length.is_constant() ? ir::ceil_div(length, part) : kParts, part);
-  const Value parts =
-      graph.reindex_padded(graph.reshape(x, flat), std::move(shape), std::move(map), identity_of(node.op));
+  const Expr part = ir::max(ir::ceil_div(length, kParts * 64), 1) * 64;
   const DType wide = x->dtype == DType::F64 || node.dtype == DType::F64 ? DType::F64 : DType::F32;
-  return combine_parts(graph, node.op, graph.reduce(node.op, parts, 1, wide), node.dtype);
+  const Value partial = reduce_parts(graph, length, part, [&](const auto& cut) {
+    return graph.reduce(node.op, cut(graph.reshape(x, flat)), 1, wide);
+  });
+  return combine_parts(graph, node.op, partial, node.dtype);
 }
 
 Value split_product(ir::Graph& graph, const ir::Node& node) {
@@ -66,19 +76,11 @@ Value split_product(ir::Graph& graph, const ir::Node& node) {
       !ir::provably_le(node.shape.back(), kShortSide))
     return nullptr;
   const Expr part = ir::ceil_div(depth, kMostParts * 1024) * 1024;
-  // What is left over is a product of its own, since padding would keep operands from being read in place.
-  const auto multiply = [&](const Expr& start, const Expr& parts, const Expr& length) {
-    const auto cut = [&](Value x) {
-      auto [shape, map] = cut_map(x->shape, parts, length);
-      map.back() = map.back() + start;
-      return graph.reindex(x, std::move(shape), std::move(map));
-    };
+  const Value partial = reduce_parts(graph, depth, part, [&](const auto& cut) {
     const Value a = cut(node.operands[0]);
     return graph.contract(a, cut(node.operands[1]), DType::F32);
-  };
-  std::vector<Value> pieces{multiply(0, depth / part, part)};
-  if (depth % part != 0) pieces.push_back(multiply(depth / part * part, 1, depth % part));
-  return combine_parts(graph, Op::Add, graph.concat(pieces, 0), node.dtype);
+  });
+  return combine_parts(graph, Op::Add, partial, node.dtype);
 }
 
 }  // namespace

@@ -120,6 +120,7 @@ std::string emit_nest(const Nest& whole, const Target& target) {
   const Value end_line = (f.end_column - 1) / length + 1;
   f.function.loop(f.first_row, f.end_row, 1, [&](const Value& row) {
     f.addressing.bind(kRow, row);
+    if (nest.vector_columns) f.terms.hoist_taps();
     if (!lines) return emit_line(f.first_column, f.end_column);
     f.terms.hoist(nest.root, kColumnBit | kLineBit);
     f.function.loop(first_line, end_line, 1, [&](const Value& line) {

@@ -176,8 +176,7 @@ Panels Engine::right(const Source& source, Span columns, const Chunk& chunk, std
     // Rows that lie far apart evict each other from the cache, and few rows leave a copy unpaid for.
     const Rows matrix = source.in_place(chunk.depth, columns);
     constexpr std::int64_t kNear = 128;
-    if (chunk.depth.size() <= kSkimmedRows || rows <= kTileRows ||
-        (matrix.stride <= kNear && rows <= kNear / 2))
+    if (chunk_length_ == kSkimmedRows || rows <= kTileRows || (matrix.stride <= kNear && rows <= kNear / 2))
       return {matrix.start, panel_columns(), matrix.stride};
   }
   if (arithmetic_ == Arithmetic::F32 && source.summed_rows) {

@@ -111,7 +111,7 @@ class ProductRunner : public Runner {
 
   /// A few rows times a wide matrix go at the speed of reading it, which a copy would halve.
   bool skims() const {
-    return rows_ <= 2 * kTileRows && !b_.memory && columns_ > 2 * fast_.panel_columns() &&
+    return rows_ <= 3 * kTileRows && !b_.memory && columns_ > 2 * fast_.panel_columns() &&
            fast_.can_read_right_in_place(b_.source(0), columns_);
   }
 
