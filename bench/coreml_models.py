@@ -111,6 +111,12 @@ class CachingGpt2(torch.nn.Module):
                 name, torch.zeros(model.config.n_layer, 1, self.heads, CACHE_LENGTH, self.head_size)
             )
 
+    def remember(self, layer: int, k: Any, v: Any, start: int, end: int) -> tuple[Any, Any]:
+        """Returns all the layer's keys and values so far."""
+        self.keys[layer, :, :, start:end] = k
+        self.values[layer, :, :, start:end] = v
+        return self.keys[layer, :, :, :end], self.values[layer, :, :, :end]
+
     def forward(self, ids: Any, mask: Any) -> Any:
         stack = self.model.transformer
         end = mask.shape[-1]
@@ -119,13 +125,19 @@ class CachingGpt2(torch.nn.Module):
         for layer, block in enumerate(stack.h):
             parts = block.attn.c_attn(block.ln_1(x)).chunk(3, -1)
             q, k, v = (part.view(1, -1, self.heads, self.head_size).transpose(1, 2) for part in parts)
-            self.keys[layer, :, :, start:end] = k
-            self.values[layer, :, :, start:end] = v
-            seen = self.keys[layer, :, :, :end], self.values[layer, :, :, :end]
+            seen = self.remember(layer, k, v, start, end)
             mixed = torch.nn.functional.scaled_dot_product_attention(q, *seen, mask)
             x = x + block.attn.c_proj(mixed.transpose(1, 2).flatten(2))
             x = x + block.mlp(block.ln_2(x))
         return self.model.lm_head(stack.ln_f(x))
+
+
+class ResumingGpt2(CachingGpt2):
+    """For runtimes that have no state: it reads its cache, and leaves it as it is."""
+
+    def remember(self, layer: int, k: Any, v: Any, start: int, end: int) -> tuple[Any, Any]:
+        past = self.keys[layer, :, :, :start], self.values[layer, :, :, :start]
+        return torch.cat([past[0], k], 2), torch.cat([past[1], v], 2)
 
 
 def causal_mask(new: int, total: int) -> Any:

@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import math
 import os
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
 
-from . import coreml_models, onnx_peers, pretrained
+from . import coreml_models, onnx_peers, pretrained, silero
 from .measure import time_calls
 from .report import seconds, table
 
@@ -26,34 +26,66 @@ F32_TOLERANCE, F16_TOLERANCE = 1e-3, 5e-2
 
 
 @dataclass
+class Form:
+    """A model as tidemill runs it."""
+
+    arguments: list[str | Path]
+    inputs: dict[str, Any]
+
+
+@dataclass
 class Case:
-    """A source module with one set of inputs, and tidemill's arguments for each form of it."""
+    """A source module with one set of inputs, and each form of it."""
 
     label: str
     module: Any
     inputs: dict[str, Any]
     output: str
-    forms: dict[str, list[str | Path]]
+    forms: dict[str, Form]
 
 
-def torch_cases(name: str, folder: Path) -> Iterator[Case]:
+def torch_cases(name: str, models: Path) -> Iterator[Case]:
+    def arguments(folder: Path, dtype: Any) -> list[str | Path]:
+        if not (folder / "model.mlir").exists():
+            pretrained.export(pretrained.Pretrained(name, dtype), folder)
+        return [folder / "model.mlir", "--weights", folder / "weights.safetensors"]
+
+    plain, half = arguments(models / name, torch.float32), arguments(models / f"{name}-f16", torch.float16)
     module = pretrained.Pretrained(name)
-    if not (folder / "model.mlir").exists():
-        pretrained.export(pretrained.Pretrained(name), folder)
-    plain: list[str | Path] = [folder / "model.mlir", "--weights", folder / "weights.safetensors"]
     for batch in (1, FULL_BATCH):
         inputs = {f"arg{i}": x for i, x in enumerate(module.example_inputs(batch))}
-        forms = {"f32": plain, "fast": [*plain, "--precision", "fast"]}
+        forms = {
+            "f32": Form(plain, inputs),
+            "fast": Form([*plain, "--precision", "fast"], inputs),
+            "f16": Form(half, {key: x.half() if x.is_floating_point() else x for key, x in inputs.items()}),
+        }
         yield Case(f"{name}, batch {batch}", module, inputs, "result0", forms)
 
 
-def coreml_cases(name: str, folder: Path) -> Iterator[Case]:
-    if not (folder / "model.mlpackage").exists():
-        coreml_models.save(name, folder)
+def coreml_cases(name: str, models: Path) -> Iterator[Case]:
+    def case(label: str, module: Any, inputs: dict[str, Any], output: str, **state: Any) -> Case:
+        return Case(label, module.eval(), inputs, output, {"Core ML": Form([package], inputs | state)})
+
+    if name == "silero":
+        package = silero.PACKAGE
+        yield case(name, silero.Silero(), silero.example_inputs(), "new_hidden_state")
+        return
+    package = models / name / "model.mlpackage"
+    if not package.exists():
+        coreml_models.save(name, package.parent)
     source = coreml_models.SOURCES[name]()
-    yield Case(
-        name, source.module.eval(), source.inputs, source.output, {"Core ML": [folder / "model.mlpackage"]}
-    )
+    if not isinstance(source.module, coreml_models.CachingGpt2):
+        yield case(name, source.module, source.inputs, source.output)
+        return
+    source.module(*source.inputs.values())
+    state = dict(source.module.named_buffers(recurse=False))
+    resuming = coreml_models.ResumingGpt2(source.module.model)
+    resuming.load_state_dict(state, strict=False)
+    state = {key: x.half() for key, x in state.items()}
+    yield case(f"{name}, prompt", resuming, source.inputs, source.output, **state)
+    length = source.inputs["input_ids"].shape[1]
+    step = {"input_ids": coreml_models.tokens(1), "mask": coreml_models.causal_mask(1, length + 1)}
+    yield case(f"{name}, next token", resuming, step, source.output, **state)
 
 
 def first(results: Any) -> Any:
@@ -64,42 +96,62 @@ def error(got: Any, wanted: Any) -> float:
     return float(np.linalg.norm(got.reshape(wanted.shape) - wanted) / np.linalg.norm(wanted))
 
 
-def time_peers(case: Case, wanted: Any, scratch: Path) -> dict[str, float]:
+def export_onnx(case: Case, models: Path) -> Path:
+    onnx = models / "onnx" / f"{case.label}.onnx"
+    if not onnx.exists():
+        onnx.parent.mkdir(parents=True, exist_ok=True)
+        inputs = tuple(case.inputs.values())
+        torch.onnx.export(
+            case.module, inputs, onnx, input_names=list(case.inputs), external_data=True, verbose=False
+        )
+    return onnx
+
+
+def load_peers(case: Case, onnx: Path, wanted: Any) -> dict[str, onnx_peers.Call]:
+    """Those whose result is right."""
     threads = len(os.sched_getaffinity(0))
-    inputs = tuple(case.inputs.values())
     feeds = {name: x.numpy() for name, x in case.inputs.items()}
-    times = {"PyTorch": time_calls(lambda: case.module(*inputs))}
-    onnx = scratch / "model.onnx"
-    torch.onnx.export(case.module, inputs, onnx, input_names=list(feeds), external_data=True, verbose=False)
-    for name, load in (("ONNX Runtime", onnx_peers.onnx_runtime), ("OpenVINO", onnx_peers.openvino)):
-        call = load(onnx, feeds, threads)
-        times[name] = time_calls(call) if error(first(call()), wanted) <= F32_TOLERANCE else math.inf
-        del call
-    return times
+    peers = {
+        "PyTorch": lambda: case.module(*case.inputs.values()),
+        "ONNX Runtime": onnx_peers.onnx_runtime(onnx, feeds, threads),
+        "OpenVINO": onnx_peers.openvino(onnx, feeds, threads),
+    }
+    return {name: call for name, call in peers.items() if error(first(call()), wanted) <= F32_TOLERANCE}
 
 
-def time_tidemill(
-    case: Case, form: str, wanted: Any, tidemill: Path, scratch: Path
-) -> tuple[float, float, float]:
-    """Its time for a call and for compiling, and its error."""
+def time_tidemill(case: Case, form: str, wanted: Any, tidemill: Path, scratch: Path) -> dict[str, float]:
+    """Its figures, and its error."""
     inputs, outputs = scratch / "inputs.safetensors", scratch / "outputs.safetensors"
-    save_file({name: x.numpy() for name, x in case.inputs.items()}, inputs)
-    command = [
-        tidemill,
-        "bench",
-        *case.forms[form],
-        "--inputs",
-        inputs,
-        "--outputs",
-        outputs,
-        "--json",
-        "--no-cache",
-    ]
-    figures = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    distance = error(load_file(outputs)[case.output], wanted)
+    save_file({name: x.numpy() for name, x in case.forms[form].inputs.items()}, inputs)
+    files: list[str | Path] = ["--inputs", inputs, "--outputs", outputs]
+    command = [tidemill, "bench", *case.forms[form].arguments, *files, "--json", "--no-cache"]
+    figures: dict[str, float] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    distance = error(load_file(outputs)[case.output].astype(np.float32), wanted)
     if not distance <= (F32_TOLERANCE if form == "f32" else F16_TOLERANCE):
         raise RuntimeError(f"{case.label}, {form}: tidemill's result is off by {distance:.1e}")
-    return figures["median_s"], figures["compile_s"], distance
+    return figures | {"error": distance}
+
+
+def measure(case: Case, onnx: Path, tidemill: Path, rounds: int) -> Iterator[tuple[str, float, list[str]]]:
+    """Each form's ratio and row. The machine's speed drifts, so all take turns and count with their best."""
+    wanted = first(case.module(*case.inputs.values()))
+    peers = load_peers(case, onnx, wanted)
+    theirs: list[tuple[float, str]] = []
+    ours: dict[str, list[dict[str, float]]] = {form: [] for form in case.forms}
+    with tempfile.TemporaryDirectory() as scratch:
+        for _ in range(rounds):
+            for form, runs in ours.items():
+                runs.append(time_tidemill(case, form, wanted, tidemill, Path(scratch)))
+            for name, call in peers.items():
+                theirs.append((time_calls(call), name))
+                # A peer's threads spin for a while after its last call.
+                time.sleep(0.3)
+    peer_s, peer = min(theirs)
+    for form, runs in ours.items():
+        best = min(runs, key=lambda run: run["median_s"])
+        ratio = peer_s / best["median_s"]
+        figures = [seconds(best["compile_s"]), f"{best['error']:.0e}", seconds(best["median_s"])]
+        yield form, ratio, [case.label, form, *figures, f"{peer} {seconds(peer_s)}", f"{ratio:.2f}"]
 
 
 def main() -> None:
@@ -108,32 +160,24 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="keeps the exports between runs")
     parser.add_argument("names", nargs="*", help="by default, all")
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parent.parent / "build")
+    parser.add_argument("--rounds", type=int, default=3, help="0 only exports the models")
     options = parser.parse_args()
     torch.set_grad_enabled(False)
     cases, known = (
         (torch_cases, list(pretrained.RECIPES))
         if options.format == "torch"
-        else (coreml_cases, list(coreml_models.SOURCES))
+        else (coreml_cases, [*coreml_models.SOURCES, "silero"])
     )
 
     rows, ratios = [], dict[str, list[float]]()
-    for case in (case for name in options.names or known for case in cases(name, options.folder / name)):
-        wanted = first(case.module(*case.inputs.values()))
-        with tempfile.TemporaryDirectory() as scratch:
-            peer, peer_s = min(time_peers(case, wanted, Path(scratch)).items(), key=lambda item: item[1])
-            for form in case.forms:
-                ours_s, compile_s, distance = time_tidemill(
-                    case, form, wanted, options.build / "tidemill", Path(scratch)
-                )
-                ratios.setdefault(form, []).append(peer_s / ours_s)
-                figures = [
-                    seconds(compile_s),
-                    f"{distance:.0e}",
-                    seconds(ours_s),
-                    f"{peer} {seconds(peer_s)}",
-                ]
-                rows.append([case.label, form, *figures, f"{peer_s / ours_s:.2f}"])
-                print(*rows[-1], sep="  ", flush=True)
+    for case in (case for name in options.names or known for case in cases(name, options.folder)):
+        onnx = export_onnx(case, options.folder)
+        if options.rounds == 0:
+            continue
+        for form, ratio, row in measure(case, onnx, options.build / "tidemill", options.rounds):
+            ratios.setdefault(form, []).append(ratio)
+            rows.append(row)
+            print(*row, sep="  ", flush=True)
     header = ["Model", "Form", "Compiles in", "Error", "tidemill", "Fastest peer", "Peer / tidemill"]
     print("\n" + table(header, rows) + "\n")
     for form, found in ratios.items():
