@@ -9,6 +9,9 @@ VENV := $(BUILD)/venv
 BIN := $(VENV)/bin
 LLVM = $(file <$(BUILD)/llvm-version)
 DIGITS := examples/digits
+PROCESSOR := $(shell uname -m)
+# The suites /1 and /2 emulate other processors' tables, which the real instruction sets make needless.
+KERNEL_TESTS = --gtest_brief=1 --gtest_filter='-*/1:*/2' $(ARGS)
 FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 CPP_FILES = $(filter %.c %.cpp %.h,$(FILES))
 SHELL_SCRIPTS = $(shell grep -lx '.!/bin/sh' $(filter scripts/% .ci/%,$(FILES)))
@@ -21,7 +24,7 @@ CONFIGURE = cmake -G Ninja -DLLVM_CONFIG=$$(command -v llvm-config-$(LLVM))
 PIP_INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check $(addprefix -r ,$(filter %.txt,$^))
 PYTEST = TIDEMILL=$(abspath $(BUILD))/tidemill $(BIN)/pytest
 
-.PHONY: all bench bench-calls bench-models bench-shapes demo gpu-check wheel test test-all test-avx2 soak lint format clean everything
+.PHONY: all bench bench-calls bench-models bench-shapes demo gpu-check wheel test test-all test-avx2 test-neon soak lint format clean everything
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -36,13 +39,32 @@ demo: all
 
 # test-all adds the cases that take minutes and up to 24 GB of scratch space.
 test: PYTEST_OPTIONS = -m 'not heavy' --numprocesses $(JOBS) --dist loadfile
-test-all: $(VENV)/heavy test-avx2
+test-all: $(VENV)/heavy test-avx2 test-neon
 test test-all: everything
 	XDG_CACHE_HOME=$(abspath $(BUILD))/cache ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(PYTEST) $(PYTEST_OPTIONS)
 
-test-avx2: everything
-	[ "$$(uname -m)" != x86_64 ] || TIDEMILL_CPU=x86-64-v3 $(BUILD)/tests/kernels_test --gtest_brief=1 --gtest_filter='-*/1:*/2'
+# The kernel tests with one instruction set: on this processor if it has it, and else under qemu-user.
+test-avx2: export TIDEMILL_CPU = x86-64-v3
+test-avx2: kernels-on-x86_64
+test-neon: kernels-on-aarch64
+
+kernels-on-$(PROCESSOR): everything
+	$(BUILD)/tests/kernels_test $(KERNEL_TESTS)
+
+kernels-on-%: export TIDEMILL_CROSS_PROCESSOR = $*
+kernels-on-%: export TIDEMILL_CROSS_ROOT = $(abspath $(BUILD))/$*/root
+kernels-on-%: $(BUILD)/%/unpacked
+	cmake -G Ninja -B $(BUILD)/$* --toolchain cmake/cross.cmake -DCMAKE_CXX_COMPILER=clang++-$(LLVM) \
+	    -DLLVM_CONFIG=$$TIDEMILL_CROSS_ROOT/usr/bin/llvm-config-$(LLVM) -DCMAKE_UNITY_BUILD=ON
+	cmake --build $(BUILD)/$* -j $(JOBS) --target kernels_test
+	qemu-$* -cpu max -L $$TIDEMILL_CROSS_ROOT $(BUILD)/$*/tests/kernels_test $(KERNEL_TESTS)
+
+$(BUILD)/aarch64/unpacked: ARCHITECTURE = arm64
+$(BUILD)/x86_64/unpacked: ARCHITECTURE = amd64
+$(BUILD)/aarch64/unpacked $(BUILD)/x86_64/unpacked: $(BUILD)/llvm-version
+	@mkdir -p $(@D)
+	scripts/setup-system cross $(@D)/root $(ARCHITECTURE) > $@
 
 # The long runs of docs/trust.md. FIRST_GRAPH=100000 goes on with new graphs.
 FUZZ_SECONDS ?= 1800

@@ -7,8 +7,8 @@ if(NOT LLVM_CONFIG)
 endif()
 
 function(llvm_config variable)
-  execute_process(COMMAND ${LLVM_CONFIG} --link-static ${ARGN} OUTPUT_VARIABLE output
-                  COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${LLVM_CONFIG} --link-static ${ARGN}
+                  OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(output UNIX_COMMAND "${output}")
   set(${variable} ${output} PARENT_SCOPE)
 endfunction()
