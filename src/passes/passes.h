@@ -9,6 +9,10 @@ namespace tidemill::passes {
 /// mask. Quotients of the two then fold, and equal layers have equal kernels.
 ir::Graph merge_equal_sizes(const ir::Graph& graph);
 
+/// Writes `part = x[i]; part[j] = y; x[i] = part` as `x[i][j] = y`, which copies no part. Exporters spell an
+/// update of one layer's cache that way.
+ir::Graph merge_updates(const ir::Graph& graph);
+
 /// Turns product, [scale], [mask], softmax, product into one Attention node, so that the scores never exist
 /// in memory. Casts to 16 bits between the products are dropped, which changes rounding.
 ir::Graph recognize_attention(const ir::Graph& graph);

@@ -12,6 +12,7 @@ ir::Graph optimize(const ir::Graph& graph, Precision precision, const Observer& 
     if (observe) observe(name, *result);
   };
   if (graph.symbols.size() > 1) run("merge_equal_sizes", merge_equal_sizes);
+  run("merge_updates", merge_updates);
   // Attention is recognised early, while its softmax and its products are still whole.
   if (precision != Precision::Exact) run("recognize_attention", recognize_attention);
   run("expand_products", expand_products);

@@ -144,6 +144,23 @@ TEST(Wide, ValuesThatOverflowSixteenBitsSurvive) {
   for (int i = 0; const double expected : {30, 20, 900, 400}) EXPECT_EQ(results[0].get(i++), expected);
 }
 
+TEST(Updates, GoStraightToTheWholeOnlyIfThePartReturnsToItsPlace) {
+  for (const auto& [target, turns, scatters] : {std::tuple(1, false, 1), {2, false, 2}, {1, true, 2}}) {
+    Graph graph;
+    const Array cache = input(graph, DType::F32, {3, 4, 4});
+    Array part = replace_slice(select(cache, 0, 1), 0, {2, 1}, input(graph, DType::F32, {1, 4}));
+    if (turns) part = transpose(part, 0, 1);
+    graph.add_result("y", replace_slice(cache, 0, {target, 1}, unsqueeze(part, {0})).value());
+
+    const Graph optimized = optimize(graph, Precision::Default);
+    EXPECT_EQ(std::ranges::count(optimized.nodes(), Kind::Scatter, &ir::Node::kind), scatters);
+    const std::vector<Tensor> inputs = wavy_inputs(graph);
+    const Tensor got = reference::evaluate(optimized, inputs)[0];
+    const Tensor wanted = reference::evaluate(graph, inputs)[0];
+    for (std::int64_t i = 0; i < wanted.size(); ++i) EXPECT_EQ(got.get(i), wanted.get(i));
+  }
+}
+
 TEST(Wide, AnOverwrittenInputIsStillUpdatedInPlace) {
   Graph graph;
   const Array cache = input(graph, DType::F16, {4});
