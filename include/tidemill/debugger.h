@@ -79,7 +79,7 @@ enum class Listing : std::uint8_t { LlvmIr, Assembly };
 /// outlive it. See docs/debugging.md.
 class TIDEMILL_API Debugger {
  public:
-  explicit Debugger(const Function& function) : function_(function) {}
+  explicit Debugger(const Function& function);
 
   // Each of these compiles and runs a copy of the function with probes in it, and leaves the inputs alone.
 

@@ -44,6 +44,10 @@ class TIDEMILL_API Function {
   /// A line for each kind of defect in the program that was repaired.
   const std::vector<std::string>& repairs() const;
 
+  /// The function for just the types and sizes of these inputs, with no weights or options yet. Calls do this
+  /// by themselves where Signature::why_per_call says that they must.
+  Function specialize(std::span<const NamedTensor> inputs) const;
+
   /// Needs no weights. Without it, the first call compiles with the default options.
   void compile(const CompileOptions& options = {});
   Cost cost() const;
@@ -66,6 +70,7 @@ class TIDEMILL_API Function {
  private:
   friend class Debugger;
   friend class Model;
+  friend class Specializations;
   friend TIDEMILL_API std::vector<View> call_on_gpu(const Function& function, std::span<const View> inputs,
                                                     void* stream);
   struct TIDEMILL_INTERNAL State;

@@ -48,6 +48,9 @@ struct TIDEMILL_API Parameter {
   /// What fills an optional input that is not given.
   std::optional<double> default_value;
   Colors colors = Colors::None;
+  /// The program's own spelling of a type that only a call settles: see Signature::why_per_call. Then `dtype`
+  /// and `shape` are no more than an example.
+  std::string open_type;
 
   /// Whether Function::arrange_inputs() has a value for this input.
   bool is_optional() const { return state || default_value; }
@@ -90,6 +93,10 @@ struct Signature {
   /// The least precise float type that the function computes with, which bounds its accuracy.
   DType narrowest_float = DType::F64;
   std::optional<Classifier> classifier;
+  /// Empty if one compilation serves every size. Otherwise, as for an input of unknown rank, it says why the
+  /// function is compiled for the types and sizes of each call. Function::specialize() gives the full
+  /// signature.
+  std::string why_per_call;
 };
 
 }  // namespace tidemill

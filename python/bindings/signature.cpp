@@ -59,6 +59,8 @@ void bind_parameter(nb::module_& module) {
       .def_ro("state", &Parameter::state, "Whether this input carries a Core ML model's state.")
       .def_ro("default_value", &Parameter::default_value, "What `predict` fills an optional input with.")
       .def_ro("colors", &Parameter::colors)
+      .def_ro("open_type", &Parameter::open_type,
+              "A type that only a call settles, as the program spells it.")
       .def("__repr__", [](const Parameter& self) { return spell(self); });
 }
 
@@ -100,6 +102,7 @@ void bind_signature(nb::module_& module) {
       .def_ro("sizes", &Signature::sizes)
       .def_ro("weights", &Signature::weights, "Only those that the function needs.")
       .def_ro("classifier", &Signature::classifier)
+      .def_ro("why_per_call", &Signature::why_per_call, "Empty if one compilation serves every size.")
       .def("__repr__",
            [](const Signature& self) { return spell(self.inputs) + " -> " + spell(self.results); });
 }

@@ -46,7 +46,10 @@ class Function:
     ) -> dict[str, Any]:
         """Returns the results by name. `progress` is told the finished share of the work, from 0 to 1."""
         arranged = self._arrange((), inputs) if isinstance(inputs, Mapping) else tuple(inputs)
-        return dict(zip(self._result_names, self._native.call(arranged, progress), strict=True))
+        results = self._native.call(arranged, progress)
+        if self.signature.why_per_call:  # Only the call has shown how many there are.
+            return {f"result{i}": result for i, result in enumerate(results)}
+        return dict(zip(self._result_names, results, strict=True))
 
     def predict(self, data: Features | list[Features], state: State | None = None) -> Any:
         """Takes and gives features by name, or a list of such dicts, as coremltools' MLModel does."""

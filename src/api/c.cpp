@@ -173,7 +173,11 @@ bool tidemill_function_call(const tidemill_function* function, const DLTensor* i
       views.push_back(at_place("input " + signature.inputs[i].name,
                                [&] { return from_dlpack(required(inputs, "inputs")[i]); }));
     }
-    for (Tensor& result : call(function->function, views)) *results++ = to_dlpack(std::move(result));
+    std::vector<Tensor> tensors = call(function->function, views);
+    // Where each call settles the types, a result may turn out to be a tuple.
+    if (tensors.size() != result_count)
+      fail("this call has {} results, not {}", tensors.size(), result_count);
+    for (Tensor& result : tensors) *results++ = to_dlpack(std::move(result));
     return true;
   });
 }

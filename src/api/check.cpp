@@ -44,6 +44,10 @@ CheckReport check(const Model& model, const Weights& weights, const CompileOptio
       Function function = model.function(name);
       const std::vector<WeightInfo>& needed = read.emplace_back(function.signature().weights);
       remarks.insert(remarks.end(), function.repairs().begin(), function.repairs().end());
+      if (const std::string& reason = function.signature().why_per_call; !reason.empty())
+        remarks.push_back(
+            fmt::format("note: {} is compiled for the sizes of each call, which may show more problems: {}",
+                        name, reason));
       if (!weights.empty() || comes_with_weights(model, function)) {
         problems.attempt([&] { function.bind(weights); });
       } else if (!needed.empty()) {

@@ -7,6 +7,7 @@
 #include "api/weight_store.h"
 #include "api/weights_conversion.h"
 #include "ir/bind.h"
+#include "support/error.h"
 
 namespace tidemill {
 
@@ -21,9 +22,11 @@ Signature describe(const frontend::Lowered& lowered) {
       parameter.state = found->second.state;
       parameter.default_value = found->second.default_value;
       parameter.colors = found->second.colors;
+      parameter.open_type = found->second.open_type;
     }
   }
   signature.classifier = lowered.classifier;
+  signature.why_per_call = lowered.why_per_call;
   return signature;
 }
 
@@ -35,8 +38,27 @@ Tensor filled(const Parameter& input, double value) {
 
 }  // namespace
 
-Function::State::State(std::string name, frontend::Lowered lowered)
-    : name(std::move(name)), lowered(std::move(lowered)), signature(describe(this->lowered)) {}
+Function::State::State(std::string name, frontend::Lowered lowered, LowerFor lower_for)
+    : name(std::move(name)),
+      lowered(std::move(lowered)),
+      signature(describe(this->lowered)),
+      lower_for(std::move(lower_for)) {}
+
+std::unique_ptr<Function::State> Function::State::specialize(std::span<const Tensor> inputs) const {
+  if (!is_per_call()) fail("{} already serves every size that it accepts", name);
+  return std::make_unique<State>(name, lower_for(inputs));
+}
+
+int Function::State::bind(const Weights::Store& store, Missing missing) {
+  BoundWeights bound = bind_weights(lowered.graph, store, missing);
+  if (is_per_call()) specializations.set_weights(store, missing);
+  const std::scoped_lock lock(mutex);
+  if (!have_same_types(lowered.graph, weights.value_or(std::vector<Tensor>()), bound.tensors))
+    compiled.reset();
+  weights = std::move(bound.tensors);
+  weights_are_loaded = false;
+  return bound.made_up;
+}
 
 runtime::Executable& Function::State::executable() {
   if (!compiled) {
@@ -67,7 +89,20 @@ const Signature& Function::signature() const { return state_->signature; }
 
 const std::vector<std::string>& Function::repairs() const { return state_->lowered.repairs; }
 
+Function Function::specialize(std::span<const NamedTensor> inputs) const {
+  std::vector<Tensor> examples;
+  for (const Parameter& input : signature().inputs) {
+    const auto given = std::ranges::find(inputs, input.name, &NamedTensor::name);
+    if (given == inputs.end() && state_->lowered.is_hollow && !input.open_type.empty())
+      fail("input {} must be given, since its type is only {}", input.name, input.open_type);
+    examples.push_back(given == inputs.end() ? Tensor(input.dtype, input.typical_shape(), nullptr)
+                                             : given->tensor);
+  }
+  return Function(state_->specialize(examples));
+}
+
 void Function::compile(const CompileOptions& options) {
+  state_->specializations.set_options(options);
   const std::scoped_lock lock(state_->mutex);
   state_->options = options;
   state_->compiled.reset();
@@ -83,15 +118,7 @@ Cost Function::cost() const {
   return {ir::product_flops(graph, symbols), statistics.arena_bytes, statistics.steps, statistics.kernels};
 }
 
-int Function::bind(const Weights& weights, Missing missing) {
-  BoundWeights bound = bind_weights(state_->lowered.graph, *weights.store_, missing);
-  const std::scoped_lock lock(state_->mutex);
-  if (!have_same_types(state_->lowered.graph, state_->weights.value_or(std::vector<Tensor>()), bound.tensors))
-    state_->compiled.reset();
-  state_->weights = std::move(bound.tensors);
-  state_->weights_are_loaded = false;
-  return bound.made_up;
-}
+int Function::bind(const Weights& weights, Missing missing) { return state_->bind(*weights.store_, missing); }
 
 std::vector<NamedTensor> Function::make_state() const {
   std::vector<NamedTensor> state;
@@ -102,6 +129,7 @@ std::vector<NamedTensor> Function::make_state() const {
 }
 
 std::vector<Tensor> Function::arrange_inputs(std::span<const NamedTensor> given, Missing missing) const {
+  if (state_->is_per_call()) return specialize(given).arrange_inputs(given, missing);
   std::vector<NamedTensor> all(given.begin(), given.end());
   for (const Parameter& input : signature().inputs) {
     if (input.is_optional() && std::ranges::count(given, input.name, &NamedTensor::name) == 0)
@@ -112,6 +140,7 @@ std::vector<Tensor> Function::arrange_inputs(std::span<const NamedTensor> given,
 }
 
 std::vector<Tensor> Function::operator()(std::span<const Tensor> inputs, const Progress& progress) const {
+  if (state_->is_per_call()) return (*Specializations::for_call(*this, inputs))(inputs, progress);
   const std::scoped_lock lock(state_->mutex);
   return state_->loaded_executable().run(inputs, progress);
 }

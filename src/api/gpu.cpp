@@ -41,6 +41,8 @@ void order_streams(int gpu, void* first, void* second) {
 void wait_for_gpu(int gpu) { Gpu::numbered(gpu).wait(); }
 
 std::vector<View> call_on_gpu(const Function& function, std::span<const View> inputs, void* stream) {
+  if (function.state_->is_per_call())
+    return call_on_gpu(*Specializations::for_call(function, inputs), inputs, stream);
   const std::vector<Parameter>& parameters = function.signature().inputs;
   Function::State& state = *function.state_;
   const std::scoped_lock lock(state.mutex);

@@ -19,6 +19,14 @@ struct Model::State {
     return names.size() == 1 ? names.front() : program->default_function();
   }
 
+  frontend::Lowered accepted(frontend::Lowered lowered, const std::string& name) const {
+    if (options.strict && !lowered.repairs.empty()) {
+      fail("{}\n{}: {} needs repairs, which strict mode refuses", fmt::join(lowered.repairs, "\n"),
+           path.string(), name);
+    }
+    return lowered;
+  }
+
   std::string resolve(std::string name) const {
     if (name.empty()) name = default_function();
     const std::vector<std::string> names = program->functions();
@@ -55,12 +63,14 @@ std::vector<std::pair<std::string, int>> Model::op_counts(const std::string& fun
 
 Function Model::function(const std::string& name) const {
   const std::string resolved = state_->resolve(name);
-  frontend::Lowered lowered = state_->program->lower(resolved);
-  if (state_->options.strict && !lowered.repairs.empty()) {
-    fail("{}\n{}: {} needs repairs, which strict mode refuses", fmt::join(lowered.repairs, "\n"),
-         path().string(), resolved);
+  frontend::Lowered lowered = state_->accepted(state_->program->lower_or_defer(resolved), resolved);
+  Function::State::LowerFor lower_for;
+  if (!lowered.why_per_call.empty()) {
+    lower_for = [state = state_, resolved](std::span<const Tensor> inputs) {
+      return state->accepted(state->program->lower_for(resolved, inputs), resolved);
+    };
   }
-  return Function(std::make_unique<Function::State>(resolved, std::move(lowered)));
+  return Function(std::make_unique<Function::State>(resolved, std::move(lowered), std::move(lower_for)));
 }
 
 }  // namespace tidemill

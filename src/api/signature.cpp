@@ -46,6 +46,7 @@ std::vector<std::int64_t> Parameter::typical_shape() const {
 }
 
 std::string Parameter::type_string() const {
+  if (!open_type.empty()) return open_type;
   std::vector<std::string> sizes(shape.size());
   std::ranges::transform(shape, sizes.begin(), [](const Dimension& size) {
     return size.formula.empty() ? std::to_string(size.typical) : size.formula;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "api/specializations.h"
 #include "api/views.h"
 #include "runtime/cuda/gpu.h"
 #include "support/error.h"
@@ -119,6 +120,8 @@ void View::assign(const Tensor& source) const {
 }
 
 std::vector<Tensor> call(const Function& function, std::span<const View> inputs, const Progress& progress) {
+  if (!function.signature().why_per_call.empty())
+    return call(*Specializations::for_call(function, inputs), inputs, progress);
   const std::vector<Parameter>& parameters = function.signature().inputs;
   for (std::size_t i = 0; i < std::min(inputs.size(), parameters.size()); ++i) {
     if (inputs[i].gpu)

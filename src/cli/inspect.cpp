@@ -25,7 +25,7 @@ Findings examine(const Model& model, const std::string& name, const CompileOptio
     findings.signature = function.signature();
     findings.repairs = function.repairs();
     function.compile(options);
-    findings.cost = function.cost();
+    if (function.signature().why_per_call.empty()) findings.cost = function.cost();
   } catch (const Error& error) {
     findings.problem = error.what();
   }
@@ -61,6 +61,7 @@ Json as_json(const Parameter& parameter) {
   for (const Dimension& size : parameter.shape)
     shape.push_back(size.formula.empty() ? Json(size.typical) : Json(size.formula));
   Json json{{"name", parameter.name}, {"dtype", name_of(parameter.dtype)}, {"shape", shape}};
+  if (!parameter.open_type.empty()) json["open_type"] = parameter.open_type;
   if (parameter.overwritten) json["overwritten"] = true;
   if (parameter.state) json["state"] = true;
   if (parameter.default_value) json["default"] = *parameter.default_value;
@@ -102,6 +103,7 @@ Json as_json(const Findings& findings) {
                  {"weight_bytes", weight_bytes(*signature)},
                  {"input_bytes", typical_bytes(signature->inputs)},
                  {"result_bytes", typical_bytes(signature->results)}});
+    if (!signature->why_per_call.empty()) json["why_per_call"] = signature->why_per_call;
     if (signature->classifier) json["labels"] = signature->classifier->labels;
   }
   if (const auto& cost = findings.cost) {
@@ -129,6 +131,8 @@ void report_list(std::string_view heading, const std::vector<Item>& items, Descr
 }
 
 void report_signature(const Signature& signature) {
+  if (!signature.why_per_call.empty())
+    report("  compiled for the sizes of each call: {}", signature.why_per_call);
   const auto heading = [](const auto& items, std::string_view noun, std::size_t bytes) {
     return fmt::format("{}, {}", counted(std::ssize(items), noun), bytes_text(bytes));
   };

@@ -35,6 +35,8 @@ Job::Job(const Options& options)
 Function Job::load() {
   const Stopwatch stopwatch;
   Function function = open_function(options_, sources_);
+  if (!function.signature().why_per_call.empty())
+    function = function.specialize(read_inputs(options_, function.signature(), sources_).tensors);
   compile_seconds_ += stopwatch.seconds();
   for (const std::string& repair : function.repairs()) remark("{}", repair);
 

@@ -4,6 +4,7 @@
 
 #include "frontend/formats.h"
 #include "frontend/interpreter/interpreter.h"
+#include "frontend/interpreter/stand_in.h"
 #include "frontend/linalg/rules.h"
 #include "frontend/mlir/foreign.h"
 #include "frontend/torch/rules.h"
@@ -42,11 +43,22 @@ class MlirProgram final : public Program {
   }
 
   Lowered lower(const std::string& function) const override {
-    symbols_.census(entry(function), all_rules()).require_supported(module_.source.file);
-    return Interpreter::lower(symbols_, all_rules(), entry(function));
+    return Interpreter::lower(symbols_, all_rules(), supported_entry(function));
+  }
+
+  Lowered lower_for(const std::string& function, std::span<const Tensor> inputs) const override {
+    return Interpreter::lower(symbols_, all_rules(), supported_entry(function), {.given = inputs});
+  }
+
+  Lowered lower_or_defer(const std::string& function) const override {
+    return frontend::lower_or_defer(symbols_, all_rules(), supported_entry(function));
   }
 
  private:
+  const Function& supported_entry(const std::string& name) const {
+    symbols_.census(entry(name), all_rules()).require_supported(module_.source.file);
+    return entry(name);
+  }
   const Function& entry(const std::string& name) const {
     if (std::ranges::count(symbols_.public_functions(), name) == 0)
       fail_no_function(*this, module_.source.file, name);

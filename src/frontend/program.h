@@ -16,6 +16,7 @@ struct Role {
   bool state = false;
   std::optional<double> default_value;
   Colors colors = Colors::None;
+  std::string open_type;
 };
 
 struct Lowered {
@@ -24,6 +25,10 @@ struct Lowered {
   std::vector<std::string> repairs;
   std::map<std::string, Role> roles;
   std::optional<Classifier> classifier;
+  /// As in Signature. If it is not empty, the graph only stands in for those that lower_for() gives.
+  std::string why_per_call;
+  /// Whether the graph has the function's ports and nothing between them.
+  bool is_hollow = false;
 };
 
 /// A parsed program, in any source format.
@@ -43,6 +48,12 @@ class Program {
   virtual std::vector<std::pair<std::string, int>> op_counts(const std::string& function) const = 0;
   /// Throws an Error with a line for every unsupported op, or else for the first other problem.
   virtual Lowered lower(const std::string& function) const = 0;
+  /// The same, for just the types and shapes of these inputs.
+  virtual Lowered lower_for(const std::string& function, std::span<const Tensor> /*inputs*/) const {
+    return lower(function);
+  }
+  /// As lower(), but gives a stand-in for a function that only lower_for() can serve.
+  virtual Lowered lower_or_defer(const std::string& function) const { return lower(function); }
 };
 
 /// Reads a file or a Core ML folder, telling the format by content.

@@ -116,6 +116,12 @@ Tensor as_saved(const ir::Graph& graph, const NamedValue& named, std::span<const
 
 }  // namespace
 
+Debugger::Debugger(const Function& function) : function_(function) {
+  if (function.state_->is_per_call())
+    fail("{} is compiled for each call, so it has no code to look at until its inputs are given",
+         function.name());
+}
+
 std::vector<Tensor> Debugger::values(std::span<const std::string> names,
                                      std::span<const Tensor> inputs) const {
   const debug::Subject subject = subject_of(*function_.state_, inputs);

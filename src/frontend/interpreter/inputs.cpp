@@ -17,10 +17,12 @@ ir::Symbol declared_symbol(const mlir::Operation& declaration) {
   return {name, {least <= 2 ? 1 : least, most}, least};
 }
 
+using NewSize = std::function<Expr(ir::Symbol)>;
+
 /// What a function's annotations say about the shapes of its arguments.
 class Annotations {
  public:
-  Annotations(ir::Graph& graph, const mlir::Region& body) : graph_(graph) {
+  Annotations(NewSize new_size, const mlir::Region& body) : new_size_(std::move(new_size)) {
     std::unordered_map<mlir::ValueId, mlir::ValueId> copies;
     for (const mlir::Operation& op : body.operations) {
       if (op.name == "torch.symbolic_int" && op.result_types.size() == 1)
@@ -52,27 +54,33 @@ class Annotations {
     const auto declaration = declarations_.find(id);
     if (declaration == declarations_.end())
       fail("a shape is bound to something other than a torch.symbolic_int");
-    return symbols_[id] = graph_.add_symbol(declared_symbol(*declaration->second));
+    return symbols_[id] = new_size_(declared_symbol(*declaration->second));
   }
 
-  ir::Graph& graph_;
+  NewSize new_size_;
   std::unordered_map<mlir::ValueId, const mlir::Operation*> declarations_;
   std::unordered_map<mlir::ValueId, const mlir::Operation*> bindings_;
   std::unordered_map<mlir::ValueId, Expr> symbols_;
 };
 
-Shape input_shape(ir::Graph& graph, const std::string& name, const DeclaredShape& declared,
-                  const std::optional<Shape>& bound) {
+Shape input_shape(const ir::Graph& graph, const std::string& name, const DeclaredShape& declared,
+                  const std::optional<Shape>& bound, const NewSize& new_size) {
   if (bound && bound->size() != declared.size()) fail("{} is bound to a shape of another rank", name);
   Shape shape(declared.begin(), declared.end());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (declared[axis] == kDynamic) {
-      shape[axis] = bound ? (*bound)[axis] : graph.add_symbol(unconstrained_size(name, axis));
+      shape[axis] = bound ? (*bound)[axis] : new_size(unconstrained_size(name, axis));
     } else if (bound && (*bound)[axis] != declared[axis]) {
       fail("{} is bound to {}, which its type contradicts", name, graph.str(*bound));
     }
   }
   return shape;
+}
+
+}  // namespace
+
+bool is_incomplete(const mlir::Type& type) {
+  return type.is_tensor() && (!type.shape || type.element.empty());
 }
 
 std::optional<DType> number_type(const mlir::Type& type) {
@@ -82,10 +90,12 @@ std::optional<DType> number_type(const mlir::Type& type) {
                                                                      : std::nullopt;
 }
 
-}  // namespace
-
-List add_inputs(ir::Graph& graph, const Function& function) {
-  Annotations annotations(graph, function.body);
+List add_inputs(ir::Graph& graph, const Function& function, const Sizing& sizing) {
+  const NewSize new_size = [&](ir::Symbol symbol) {
+    return sizing.trial ? Expr(std::clamp(*sizing.trial, symbol.range.low, symbol.range.high))
+                        : graph.add_symbol(std::move(symbol));
+  };
+  Annotations annotations(new_size, function.body);
   List arguments;
   for (const mlir::Type* type : function.body.argument_types) {
     const int position = static_cast<int>(arguments.size());
@@ -96,14 +106,14 @@ List add_inputs(ir::Graph& graph, const Function& function) {
     }
     if (!type->is_tensor() && type->kind != mlir::Type::Kind::Element)
       fail("{} is {}, and only tensors and numbers can be passed", name, type->text);
-    if (!type->shape || type->element.empty()) {
-      fail(
-          "{} is {}, which has no rank or no element type; write them there, as in !torch.vtensor<[?,?],f32>",
-          name, type->text);
-    }
-    const DType dtype = type->known_dtype();
-    Shape shape = input_shape(graph, name, type->known_shape(),
-                              annotations.shape_of(function.body.first_argument + position));
+    const Tensor* given = position < std::ssize(sizing.given) ? &sizing.given[position] : nullptr;
+    if (!given && is_incomplete(*type))
+      fail("{} is {}, which has no rank or no element type", name, type->text);
+    const DType dtype = given && type->element.empty() ? given->dtype() : type->known_dtype();
+    Shape shape = given
+                      ? Shape(given->shape().begin(), given->shape().end())
+                      : input_shape(graph, name, type->known_shape(),
+                                    annotations.shape_of(function.body.first_argument + position), new_size);
     arguments.push_back(tensor_datum({graph, graph.add_input(name, dtype, std::move(shape))}, dtype));
   }
   return arguments;

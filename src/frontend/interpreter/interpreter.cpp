@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "frontend/interpreter/inputs.h"
 #include "frontend/interpreter/names.h"
 #include "frontend/interpreter/variable.h"
 #include "support/error.h"
@@ -81,10 +80,11 @@ Datum Interpreter::declared(Datum datum, const mlir::Type* type) const {
   return std::make_shared<Variable>(std::move(datum), lowered_.graph.scope());
 }
 
-Lowered Interpreter::lower(const SymbolTable& symbols, const RuleTable& rules, const Function& entry) {
+Lowered Interpreter::lower(const SymbolTable& symbols, const RuleTable& rules, const Function& entry,
+                           const Sizing& sizing) {
   Interpreter interpreter(symbols, rules);
   try {
-    interpreter.lower_entry(entry);
+    interpreter.lower_entry(entry, sizing);
   } catch (const Error& error) {
     const mlir::Operation& op = *interpreter.current_;
     fail("{}:{}: {}: {}", symbols.module().source.file, op.line, display_name(op), error.what());
@@ -92,11 +92,11 @@ Lowered Interpreter::lower(const SymbolTable& symbols, const RuleTable& rules, c
   return std::move(interpreter.lowered_);
 }
 
-void Interpreter::lower_entry(const Function& entry) {
+void Interpreter::lower_entry(const Function& entry, const Sizing& sizing) {
   current_ = &entry.op;
   locate(entry.op);
   if (symbols_.inlined_ops(entry) > kMaxExecutedOps) refuse_op_count();
-  List arguments = add_inputs(graph(), entry);
+  List arguments = add_inputs(graph(), entry, sizing);
   for (int i = 0; i < std::ssize(arguments); ++i) {
     arguments[i] = declared(arguments[i], entry.body.argument_types[i]);
     if (const auto* variable = arguments[i].get_if<std::shared_ptr<Variable>>())

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "frontend/interpreter/globals.h"
-#include "frontend/interpreter/symbols.h"
+#include "frontend/interpreter/inputs.h"
 #include "frontend/program.h"
 
 namespace tidemill::frontend {
@@ -13,7 +13,8 @@ namespace tidemill::frontend {
 class Interpreter {
  public:
   /// Every op that the function reaches must have a rule.
-  static Lowered lower(const SymbolTable& symbols, const RuleTable& rules, const Function& entry);
+  static Lowered lower(const SymbolTable& symbols, const RuleTable& rules, const Function& entry,
+                       const Sizing& sizing = {});
 
   ir::Graph& graph() { return lowered_.graph; }
   const SymbolTable& symbols() const { return symbols_; }
@@ -45,7 +46,7 @@ class Interpreter {
  private:
   Interpreter(const SymbolTable& symbols, const RuleTable& rules);
 
-  void lower_entry(const Function& entry);
+  void lower_entry(const Function& entry, const Sizing& sizing);
   void execute(const mlir::Operation& op);
   List operands_of(const mlir::Operation& op) const;
   void add_results(const List& results);
