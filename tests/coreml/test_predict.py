@@ -1,5 +1,8 @@
 """`predict` and `make_state` in Python."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import small_models
@@ -59,3 +62,28 @@ def test_a_classifier_gives_labels(labels):
         "classLabel": labels[1],
         "classLabel_probs": pytest.approx(dict(zip(labels, [1 / 8, 5 / 8, 2 / 8], strict=True))),
     }
+
+
+@pytest.mark.parametrize("labels", [["cat", 'a "big" dog', "émeu"], [10, -7, 3]])
+@pytest.mark.parametrize(("version", "scalar"), [("1.0", "tensor<{}, []>"), ("1.3", "{}")])
+def test_a_compiled_classifier_gives_what_its_package_does(tidemill, version, scalar, labels):
+    label, double, integer = map(
+        scalar.format, ("string" if labels[0] == "cat" else "int64", "fp64", "int32")
+    )
+    classes = f"list<{label}, 3>"
+    Path("classifier.mlmodelc").mkdir()
+    Path("classifier.mlmodelc/model.mil").write_text(
+        f"""program({version}) {{ func main<ios16>(tensor<fp32, [1, 3]> x) {{
+          tensor<fp32, [1, 3]> p = softmax(axis = {integer}(-1), x = x);
+          {classes} classes = const()[val = {classes}({json.dumps(labels, ensure_ascii=False)})];
+          {label} classLabel, dict<{label}, {double}> classLabel_probs =
+            classify(classes = classes, probabilities = p);
+        }} -> (classLabel, classLabel_probs); }}"""
+    )
+    outputs = [{"name": "classLabel", "type": "String"}, {"name": "classLabel_probs", "type": "Dictionary"}]
+    Path("classifier.mlmodelc/metadata.json").write_text(json.dumps([{"outputSchema": outputs}]))
+    features = {"x": np.log([[1, 5, 2]])}
+    assert load("classifier.mlmodelc").predict(features) == load(small_models.classifier(labels)).predict(
+        features
+    )
+    assert f"classLabel: {labels[1]}\n" in tidemill("run", "classifier.mlmodelc", "--input", "0 2 1").stdout
