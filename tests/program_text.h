@@ -12,19 +12,13 @@
 #include "ops/array.h"
 #include "reference/evaluate.h"
 #include "support/error.h"
+#include "tensor/dtype.h"
 
 namespace tidemill::frontend {
 
-inline std::optional<DType> dtype_spelled(std::string_view name) {
-  for (int code = 0; code <= static_cast<int>(DType::C128); ++code) {
-    if (name_of(static_cast<DType>(code)) == name) return static_cast<DType>(code);
-  }
-  return std::nullopt;
-}
-
 /// Reads `f32[2,2]{1 2 3 4}`. One element fills the tensor. Without braces, it counts up from 0.
 inline Tensor read_tensor(Scanner& scanner) {
-  const DType dtype = dtype_spelled(scanner.word()).value();
+  const DType dtype = dtype_named(scanner.word()).value();
   std::vector<std::int64_t> shape;
   scanner.expect("[");
   scanner.list_until("]", [&] { shape.push_back(scanner.integer()); });
@@ -51,10 +45,13 @@ inline std::vector<Tensor> tensors(std::string_view text) {
 }
 
 /// Values are exact, except that tests give those of f32 and f64 to seven digits, and allow a few roundings.
-inline void expect_same(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+/// An expected tensor without storage stands for any elements.
+inline void expect_same(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                        double tolerance = 1e-6) {
   ASSERT_EQ(actual.size(), expected.size());
   for (std::size_t t = 0; t < actual.size(); ++t) {
     ASSERT_EQ(actual[t].type_string(), expected[t].type_string());
+    if (!expected[t].storage()) continue;
     const DType dtype = expected[t].dtype();
     for (std::int64_t i = 0; i < expected[t].size() * (is_complex(dtype) ? 2 : 1); ++i) {
       SCOPED_TRACE(fmt::format("result {}, element {}", t, i));
@@ -62,7 +59,7 @@ inline void expect_same(const std::vector<Tensor>& actual, const std::vector<Ten
       if (std::isnan(wanted)) {
         ASSERT_TRUE(std::isnan(actual[t].get(i))) << actual[t].get(i);
       } else if (dtype >= DType::F32 && std::isfinite(wanted)) {
-        ASSERT_NEAR(actual[t].get(i), wanted, 1e-6 * std::max(1.0, std::abs(wanted)));
+        ASSERT_NEAR(actual[t].get(i), wanted, tolerance * std::max(1.0, std::abs(wanted)));
       } else {
         ASSERT_EQ(ops::element_of(actual[t], i), ops::element_of(expected[t], i));
       }

@@ -9,18 +9,18 @@
 namespace tidemill::ops {
 namespace {
 
-Array scale_of(const Attention& attention) {
-  if (attention.scale) return reshape(attention.scale, {});
-  const Array queries = attention.queries;
-  return rsqrt(positions(queries.graph(), working_type(queries.dtype()), queries.size(-1)));
-}
-
 Array additive(Array mask) {
   if (mask.dtype() != DType::Bool) return mask;
   return where(mask, 0, -std::numeric_limits<double>::infinity());
 }
 
 }  // namespace
+
+Array scale_of(const Attention& attention) {
+  if (attention.scale) return reshape(attention.scale, {});
+  const Array queries = attention.queries;
+  return rsqrt(positions(queries.graph(), working_type(queries.dtype()), queries.size(-1)));
+}
 
 Array attend(const Attention& attention, DType dtype) {
   const auto& [queries, keys, values, scale, mask, masked_row] = attention;

@@ -17,6 +17,7 @@ struct Attention {
   double masked_row = 0;
 };
 
+Array scale_of(const Attention& attention);
 Array attend(const Attention& attention, DType dtype);
 /// What goes into the softmax.
 Array masked_scores(const Attention& attention);

@@ -88,6 +88,13 @@ Array identity(ir::Graph& graph, const Shape& batch, const Expr& rows, const Exp
   return broadcast_batch(convert(equal(gap, 0), DType::F64), batch);
 }
 
+Array identity_like(Array a, const Expr& columns) {
+  return identity(a.graph(), batch_shape(a), a.size(-2), columns);
+}
+Array flipped(Array a) { return transpose(a, -1, -2); }
+Array diagonal_of(Array a) { return gather(a, select_diagonal(a, 0, -2, -1)); }
+Expr shorter_side(Array a) { return min(a.size(-1), a.size(-2)); }
+
 Array cholesky(Array a) {
   a = as_square(a);
   return lower_triangle(
@@ -198,6 +205,23 @@ Orthogonalized orthogonalize(Array a) {
   return {done[0], done[1]};
 }
 
+// Reflectors make the left vectors orthonormal even where a value is 0, and add those that a tall matrix
+// lacks.
+SingularValues decompose_singular(Array a) {
+  const auto [scaled, basis] = orthogonalize(a);
+  const Array lengths = vector_norm(scaled, 2, {{-2}, false});
+  const Array order = argsort(lengths, -1, true);
+  const auto sorted_columns = [&](Array x) {
+    return take_along(x, -1, broadcast_to(unsqueeze(order, {-2}), x.shape()));
+  };
+  const Run kept{0, shorter_side(a)};
+  const Reflectors q = factor_qr(slice(sorted_columns(scaled), -1, kept));
+  const Array signs =
+      pad(copy_sign(1, diagonal_of(q.factors)), std::vector<Padding>{{0, a.size(-2) - kept.count}}, 1.0);
+  return {reflect(q, identity_like(a, a.size(-2)), false) * unsqueeze(signs, {-2}),
+          slice(take_along(lengths, -1, order), -1, kept), sorted_columns(basis)};
+}
+
 // A Taylor series of the matrix halved until its norm is below 1, squared as often again.
 Array matrix_exponential(Array a) {
   constexpr int kTerms = 18;
@@ -205,7 +229,7 @@ Array matrix_exponential(Array a) {
   const Array norm = reduce(Op::Max, sum(abs(a), {{-1}}), {axis_range(0, a.rank()), false}, DType::F64);
   const Array halvings = clamp(cast(ceil(apply(Op::Log2, {norm})), DType::I64), 0, 1100);
   const Array small = a * apply(Op::Exp2, {-convert(halvings, DType::F64)});
-  const Array unit = identity(a.graph(), batch_shape(a), a.size(-2), a.size(-1));
+  const Array unit = identity_like(a, a.size(-1));
   const Array series = for_each_step(kTerms, {unit}, [&](const Expr& i, const Arrays& x) {
     return Arrays{unit + matmul(small, x[0], DType::F64) / positions(a.graph(), DType::F64, kTerms - i)};
   })[0];

@@ -9,6 +9,12 @@ namespace tidemill::ops {
 /// Broadcast over a batch.
 Array identity(ir::Graph& graph, const Shape& batch, const Expr& rows, const Expr& columns);
 
+/// With the batch and the rows of `a`.
+Array identity_like(Array a, const Expr& columns);
+Array flipped(Array a);
+Array diagonal_of(Array a);
+Expr shorter_side(Array a);
+
 /// The lower factor, from the lower triangle. Where there is none, its diagonal turns NaN.
 Array cholesky(Array a);
 /// The x with triangle(a) . x = b.
@@ -45,6 +51,16 @@ struct Orthogonalized {
 };
 
 Orthogonalized orthogonalize(Array a);
+
+/// a = left . diag(values) . transpose(right), with the greatest values first. The signs of the vectors need
+/// not be LAPACK's.
+struct SingularValues {
+  Array left;    ///< [..., rows, rows]
+  Array values;  ///< [..., the shorter side]
+  Array right;   ///< [..., columns, columns]
+};
+
+SingularValues decompose_singular(Array a);
 
 Array matrix_exponential(Array a);
 

@@ -1,6 +1,7 @@
 #include "ops/products.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ops/reductions.h"
 #include "ops/views.h"
@@ -24,6 +25,30 @@ Array contract_vectors_too(Array a, Array b, DType dtype) {
   if (b.rank() == 1) added.push_back(-1);
   const auto as_matrix = [](Array x) { return x.rank() == 1 ? unsqueeze(x, {0}) : x; };
   return squeeze(contract(as_matrix(a), as_matrix(b), dtype), added);
+}
+
+/// The greatest magnitude in an integer array whose elements are those of an 8-bit one. Otherwise 0.
+std::int64_t byte_magnitude(ir::Value x) {
+  while ((x->kind == ir::Kind::Reindex && (!x->padded || x->number == ir::Number(std::int64_t{0}))) ||
+         (x->is(ir::Op::Cast) && is_signed_integer(x->dtype) &&
+          size_of(x->dtype) > size_of(x->operands[0]->dtype))) {
+    x = x->operands[0];
+  }
+  return x->dtype == DType::I8 ? 128 : x->dtype == DType::U8 ? 255 : 0;
+}
+
+/// bf16 holds every byte and f32 every integer up to 2^24, so the float kernels give short sums exactly.
+Array contract_bytes(Array a, Array b, std::int64_t largest_product, DType dtype) {
+  const auto most_terms =
+      static_cast<std::int64_t>(std::bit_floor<std::uint64_t>((1 << 24) / largest_product));
+  const Expr parts = max(ceil_div(a.size(-1), most_terms), 1);
+  const Expr terms = a.size(-1).is_constant() ? ceil_div(a.size(-1), parts) : most_terms;
+  const auto in_parts = [&](Array x) {
+    const Array padded =
+        pad(cast(x, DType::BF16), std::vector<Padding>{{0, parts * terms - x.size(-1)}}, 0.0);
+    return transpose(split_axis(padded, -1, {parts, terms}), -2, -3);
+  };
+  return sum(cast(contract(in_parts(a), in_parts(b), DType::F32), dtype), {{-3}, false});
 }
 
 std::vector<int> joined(const std::vector<std::vector<int>>& groups) {
@@ -60,6 +85,8 @@ Array contract(Array a, Array b, DType dtype) {
   const Shape batch = broadcast_shapes(a.graph(), batch_shape(a), batch_shape(b));
   if (!is_float(dtype)) {
     a.graph().require_equal(a.size(-1), b.size(-1), "inner sizes differ");
+    const std::int64_t largest_product = byte_magnitude(a.value()) * byte_magnitude(b.value());
+    if (largest_product > 0 && is_integer(dtype)) return contract_bytes(a, b, largest_product, dtype);
     const Array products = unsqueeze(convert(a, dtype), {-2}) * unsqueeze(convert(b, dtype), {-3});
     return sum(products, {{-1}, false});
   }

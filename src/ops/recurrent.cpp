@@ -41,7 +41,12 @@ Recurrence recur(Array x, Arrays states, const RecurrentLayer& layer, int gates,
   const Expr& steps = x.size(0);
   const auto time_of = [&](const Expr& count) { return layer.reverse ? steps - 1 - count : count; };
   const auto advance = [&](const Expr& count, const Arrays& present) {
-    return step(squeeze(slice(from_inputs, 0, {time_of(count), 1}), {0}), present);
+    Arrays next = step(squeeze(slice(from_inputs, 0, {time_of(count), 1}), {0}), present);
+    if (!layer.lengths) return next;
+    const Array is_running =
+        less(positions(graph, DType::I64, time_of(count)), unsqueeze(layer.lengths, {1}));
+    for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(is_running, next[i], present[i]);
+    return next;
   };
   Array outputs;
   if (steps.is_constant() && steps != 0 && steps.constant() <= kMostWrittenOut) {

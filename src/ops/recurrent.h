@@ -18,6 +18,8 @@ struct RecurrentLayer {
   bool reverse = false;
   Activation gate = sigmoid;
   Activation candidate = tanh;
+  /// [batch], or absent. A sequence's states stay as they are during the steps past its length.
+  Array lengths;
 };
 
 /// In the working type, like a formula's result.

@@ -212,7 +212,7 @@ class Case {
   }
 
   std::string value() {
-    if (dtype_spelled(scanner_.peek_word())) {
+    if (dtype_named(scanner_.peek_word())) {
       std::string name = fmt::format("x{}", inputs.size());
       parameters_.push_back(type_of(inputs.emplace_back(read_tensor(scanner_))) + " " + name);
       return name;

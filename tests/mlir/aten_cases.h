@@ -5,7 +5,9 @@
 namespace tidemill::frontend {
 
 /// One case to a line: `op operands -> results`, or `op operands -> result types ! part of the error`.
-/// Tensors are written as read_tensor() reads them, and N is None.
+/// Tensors are written as read_tensor() reads them, and N is None. An operand may be another call, as in
+/// `(op operands -> "type")`. A result after `=` is a Python number, and one after `~` may have any elements.
+/// `_` is one that goes unread.
 constexpr std::string_view kAtenCases[] = {
     // NOLINTBEGIN(bugprone-suspicious-missing-comma): long cases span lines.
     // Creation and conversion
@@ -76,9 +78,9 @@ constexpr std::string_view kAtenCases[] = {
     "cat [f32[2,1], f32[0], i64[2,2]], -1 -> f32[2,3]{0 0 1 1 2 3}",
     "cat [f32[2,1], f32[3,1]], 1 -> f32[2,2] ! shapes differ",
     "stack [f16[2], f32[2]{8 9}], -1 -> f32[2,2]{0 8 1 9}",
-    "split.Tensor f32[5], 2, 0 -> f32[2], f32[2]{2 3}, f32[1]{4}",
-    "split_with_sizes f32[3], [1,2], 0 -> f32[1], f32[2]{1 2}",
-    "split_with_sizes f32[3], [1,1], 0 -> f32[1], f32[1] ! add up",
+    "split.Tensor f32[5], 2, 0 -> [f32[2], f32[2]{2 3}, f32[1]{4}]",
+    "split_with_sizes f32[3], [1,2], 0 -> [f32[1], f32[2]{1 2}]",
+    "split_with_sizes f32[3], [1,1], 0 -> [f32[1], f32[1]] ! add up",
 
     // Indexing
     "embedding f32[3,2], i64[1,2]{2 0}, -1, false, false -> f32[1,2,2]{4 5 0 1}",
@@ -312,6 +314,68 @@ constexpr std::string_view kAtenCases[] = {
     "_weight_int8pack_mm f16[1,2]{1 2}, i8[1,2]{3 -4}, f16[1]{0.5} -> f16[1,1]{-2.5}",
     "subtract.Tensor bf16[]{3}, f32[]{1}, 1 -> bf16[]{2}",
     "subtract.Tensor bf16[]{3}, f32[]{1}, 1 -> f32[]{2}",
+
+    // What tests/pytorch/record_calls.py cannot record: ops for GPUs, retired ones, and those on lists or
+    // quantised types
+    "_scaled_dot_product_flash_attention_backward f32[1,1,2,1]{-1.5 0.4}, f32[1,1,2,1]{0.7 0.3}, "
+    "f32[1,1,2,1]{0.1 0.6}, f32[1,1,2,1]{-0.5 -0.2}, f32[1,1,2,1]{-0.5 -0.3443776}, f32[1,1,2]{0.035 "
+    "0.7463501}, N, N, 2, 2, 0.0, true, i64[], i64[], 0.5 -> f32[1,1,2,1]{0 0.007489463}, "
+    "f32[1,1,2,1]{-0.004493678 0.004493678}, f32[1,1,2,1]{-1.307496 0.2074965}",
+    "_scaled_dot_product_efficient_attention_backward f32[1,1,2,1]{-1.5 0.4}, f32[1,1,2,1]{0.7 0.3}, "
+    "f32[1,1,2,1]{0.1 0.6}, f32[1,1,2,1]{-0.5 -0.2}, f32[1,1,2,2]{-1 -0.6 -0.9 -0.1}, f32[1,1,2,1]{-0.5 "
+    "-0.2882645}, f32[1,1,3]{-0.965 0.3384446 0}, i64[], i64[], 0.0, [true, true, true, true], true, 0.5 -> "
+    "f32[1,1,2,1]{0 0.006229576}, f32[1,1,2,1]{-0.003737745 0.003737745}, f32[1,1,2,1]{-1.382314 0.282314}, "
+    "f32[1,1,2,2]{0 -0 -0.0249183 0.0249183}",
+    "_scaled_dot_product_cudnn_attention_backward f32[1,1,2,1]{-1.5 0.4}, f32[1,1,2,1]{0.7 0.3}, "
+    "f32[1,1,2,1]{0.1 0.6}, f32[1,1,2,1]{-0.5 -0.2}, f32[1,1,2,1]{-0.5 -0.2882645}, f32[1,1,2,1]{-0.965 "
+    "0.3384446}, i64[], i64[], f32[1,1,2,2]{-1 -0.6 -0.9 -0.1}, N, N, 2, 2, 0.0, true, 0.5 -> f32[1,1,2,1]{0 "
+    "0.006229576}, f32[1,1,2,1]{-0.003737745 0.003737745}, f32[1,1,2,1]{-1.382314 0.282314}",
+    "_fused_rms_norm_backward f32[2,2]{-1.6 -0.1 3.6 -1.8}, f32[2,2]{-0.2 -1 0.4 0.3}, [2], "
+    "f32[2,1]{0.8111071 0.942809}, f32[2]{-0.4 -0.5}, [true, true] -> f32[2,2]{0.5096101 -0.0069371 "
+    "-1.306356 0.8869947}, f32[2]{1.617199 -0.4280062}",
+    "cudnn_batch_norm f32[2,1]{1 3}, f32[1]{2}, f32[1]{1}, N, N, true, 0.1, 0.0 -> f32[2,1]{-1 3}, "
+    "f32[1]{2}, f32[1]{1}, ui8[0]",
+    "convolution_overrideable f32[1,1,3], f32[1,1,2]{1 10}, N, [1], [0], [1], false, [0], 1 -> f32[1,1,2]{10 "
+    "21}",
+    "mm.dtype f16[1,2]{2048 1}, f16[2,1]{1}, 6 -> f32[1,1]{2049}",
+    "bmm.dtype f16[1,1,2]{2048 1}, f16[1,2,1]{1}, 6 -> f32[1,1,1]{2049}",
+    "cuda f32[2] -> f32[2]",
+    "cholesky f32[2,2]{4 2 2 10}, true -> f32[2,2]{2 1 0 3}",
+    "index_put_impl f32[3], [i64[2]{2 2}], f32[2]{5 6}, true, false -> f32[3]{0 1 13}",
+    "bernoulli.float f32[3], 1.0, N -> f32[3]{1}",
+    "normal f32[2], 3.0, 0.0, N -> f32[2]{3}",
+    "tensor [[1, 2], [3, 4]], N, N, false -> i64[2,2]{1 2 3 4}",
+    "is_contiguous.memory_format f32[1,2,2,2], 2 -> =i1[]{0}",
+    "sym_is_contiguous f32[2], 0 -> =i1[]{1}",
+    "sym_constrain_range_for_size 3, 0, 3 ->",
+    "_assert_tensor_metadata f32[2], N, N, 6, N, N ->",
+    "__is__ N, N -> =i1[]{1}",
+    "__isnot__ f32[1], N -> =i1[]{1}",
+    "__getitem__.t [4, 5, 6], -1 -> =i64[]{6}",
+    "add.t [4], [5] -> [=i64[]{4}, =i64[]{5}]",
+    "append.t [4], 5 -> [=i64[]{4}, =i64[]{5}]",
+    "_set_item.t [4, 5], 0, 6 -> [=i64[]{6}, =i64[]{5}]",
+    "len.t [4, 5] -> =i64[]{2}",
+    "_assert_scalar true, \"it holds\" ->",
+    "list.t [4] -> [=i64[]{4}]",
+    "slice.t [4, 5, 6], N, N, 2 -> [=i64[]{4}, =i64[]{6}]",
+    "eq.device (device.with_index \"cpu\", 0 -> \"!torch.Device\"), \"cpu\" -> =i1[]{1}",
+    "eq.str (format \"plain\" -> \"!torch.str\"), \"plain\" -> =i1[]{1}",
+    "int_repr (quantize_per_tensor f32[3]{-1 0.3 99}, 0.25, 2, 12 -> \"!torch.vtensor\") -> i8[3]{-2 3 127}",
+    "int_repr (quantize_per_tensor.tensor_qparams f32[2]{-1 0.3}, f32[]{0.25}, i64[]{2}, 13 -> "
+    "\"!torch.vtensor\") -> ui8[2]{0 3}",
+    "int_repr (quantize_per_channel f32[1,2]{1}, f64[2]{0.5 0.25}, i64[2]{0 1}, 1, 12 -> \"!torch.vtensor\") "
+    "-> i8[1,2]{2 5}",
+    "dequantize.self (_make_per_tensor_quantized_tensor i8[2]{-2 3}, 0.25, 2 -> \"!torch.vtensor\") -> "
+    "f32[2]{-1 0.25}",
+    "dequantize.tensor (_make_per_channel_quantized_tensor i8[2]{2 5}, f64[2]{0.5 0.25}, i64[2]{0 1}, 0 -> "
+    "\"!torch.vtensor\") -> f32[2]{1}",
+
+    // Forms with `out=`
+    "mul.out f32[2]{2 3}, f32[2]{4 5}, f64[0] -> f64[2]{8 15}",
+    "clamp.Tensor_out f32[2]{-1 9}, f32[]{0}, f32[]{5}, f32[2] -> f32[2]{0 5}",
+    "sort.values f32[2]{3 1}, 0, false, f32[2], i64[2] -> f32[2]{1 3}, i64[2]{1 0}",
+    "max.out f32[2]{3 1}, f32[2]{2}, f32[2] -> f32[2]{3 2}",
     // NOLINTEND(bugprone-suspicious-missing-comma)
 };
 

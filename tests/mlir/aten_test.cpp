@@ -3,7 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <bit>
+#include <fstream>
+#include <set>
 
+#include "frontend/mlir/syntax.h"
+#include "frontend/torch/rules.h"
 #include "mlir/aten_cases.h"
 #include "program_text.h"
 
@@ -20,7 +24,8 @@ std::string type_of(const Tensor& tensor) {
 
 std::string op_of(std::string_view line) {
   const std::string_view name = Scanner(line).word();
-  return fmt::format("{}{}", name.starts_with("prims.") ? "" : "aten.", name);
+  return fmt::format(
+      "{}{}", name.starts_with("prims.") || name.starts_with("quantized_decomposed.") ? "" : "aten.", name);
 }
 
 class Case {
@@ -30,16 +35,27 @@ class Case {
     Values operands;
     scanner_.list_until("->", [&] { add_operand(operands); });
     std::vector<std::string> types;
-    do types.push_back(type_of(expected.emplace_back(read_tensor(scanner_))));
-    while (scanner_.accept(","));
+    // For each result that is a list, the types of its items.
+    std::vector<std::vector<std::string>> items;
+    while (!scanner_.at_end() && scanner_.peek() != '!') {
+      std::vector<std::string>& inner = items.emplace_back();
+      const bool is_list = scanner_.accept("[");
+      if (is_list) scanner_.list_until("]", [&] { inner.push_back(expect_result()); });
+      types.push_back(is_list ? "!torch.list<any>" : expect_result());
+      scanner_.accept(",");
+    }
     if (scanner_.accept("!")) error = scanner_.rest();
 
-    const bool gives_list = line.starts_with("split");
-    Values results =
-        emit(op_of(line), operands, gives_list ? std::vector<std::string>{"!torch.list<vtensor>"} : types);
-    if (gives_list) results = emit("prim.ListUnpack", results, types);
-    text = fmt::format("func.func @main({}) -> ({}) {{\n{}return {} : {}\n}}", fmt::join(arguments_, ", "),
-                       fmt::join(types, ", "), body_, fmt::join(results.names, ", "), fmt::join(types, ", "));
+    const Values results = emit(op_of(line), operands, types);
+    Values returned;
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (types[i] == kUnread) continue;
+      const Values one{{results.names[i]}, {types[i]}};
+      returned.append(types[i] == "!torch.list<any>" ? emit("prim.ListUnpack", one, items[i]) : one);
+    }
+    text = fmt::format("func.func @main({}) -> ({}) {{\n{}\"func.return\"({}) : ({}) -> ()\n}}",
+                       fmt::join(arguments_, ", "), fmt::join(returned.types, ", "), body_,
+                       fmt::join(returned.names, ", "), fmt::join(returned.types, ", "));
   }
 
   std::string text;
@@ -48,21 +64,43 @@ class Case {
   std::string error;
 
  private:
+  static constexpr const char* kUnread = "!torch.vtensor";
+
   struct Values {
     std::vector<std::string> names;
     std::vector<std::string> types;
+
+    void append(const Values& more) {
+      names.insert(names.end(), more.names.begin(), more.names.end());
+      types.insert(types.end(), more.types.begin(), more.types.end());
+    }
   };
+
+  /// Reads what one result must be, and gives its type.
+  std::string expect_result() {
+    if (scanner_.accept_word("N")) return "!torch.none";
+    if (scanner_.accept_word("_")) return kUnread;
+    const bool is_unspecified = scanner_.accept("~");
+    const bool is_number = scanner_.accept("=");
+    const Tensor tensor = read_tensor(scanner_);
+    expected.push_back(is_unspecified ? Tensor(tensor.dtype(), tensor.shape(), nullptr) : tensor);
+    if (!is_number) return type_of(tensor);
+    return tensor.dtype() == DType::I64   ? "!torch.int"
+           : tensor.dtype() == DType::F64 ? "!torch.float"
+                                          : "!torch.bool";
+  }
 
   std::string fresh_name() { return fmt::format("%{}", next_++); }
 
   Values emit(std::string_view op, const Values& operands, const std::vector<std::string>& types) {
     Values results{{}, types};
     for (std::size_t i = 0; i < types.size(); ++i) results.names.push_back(fresh_name());
-    const char* const format =
-        generic_ ? "{} = \"torch.{}\"({}) : ({}) -> ({})\n" : "{} = torch.{} {} : {} -> {}\n";
-    body_ +=
-        fmt::format(fmt::runtime(format), fmt::join(results.names, ", "), op, fmt::join(operands.names, ", "),
-                    fmt::join(operands.types, ", "), fmt::join(types, ", "));
+    if (!types.empty()) body_ += fmt::format("{} = ", fmt::join(results.names, ", "));
+    const char* const format = generic_ || op == "aten.format" || types.empty() || operands.names.empty()
+                                   ? "\"torch.{}\"({}) : ({}) -> ({})\n"
+                                   : "torch.{} {} : {} -> {}\n";
+    body_ += fmt::format(fmt::runtime(format), op, fmt::join(operands.names, ", "),
+                         fmt::join(operands.types, ", "), fmt::join(types, ", "));
     return results;
   }
 
@@ -77,7 +115,7 @@ class Case {
 
   Values operand() {
     const std::string_view word = scanner_.peek_word();
-    if (dtype_spelled(word)) {
+    if (dtype_named(word)) {
       Values argument{{fresh_name()}, {type_of(inputs.emplace_back(read_tensor(scanner_)))}};
       arguments_.push_back(argument.names[0] + ": " + argument.types[0]);
       return argument;
@@ -87,6 +125,14 @@ class Case {
       scanner_.list_until("]", [&] { add_operand(items); });
       return emit("prim.ListConstruct", items, {"!torch.list<any>"});
     }
+    if (scanner_.accept("(")) {
+      const std::string op = op_of(scanner_.word());
+      Values operands;
+      scanner_.list_until("->", [&] { add_operand(operands); });
+      const std::string type(scanner_.quoted());
+      scanner_.expect(")");
+      return emit(op, operands, {type});
+    }
     if (scanner_.accept_word("N")) return constant("none", "");
     if (word == "true" || word == "false") return constant("bool", scanner_.word());
     if (scanner_.peek() == '"') return constant("str", fmt::format("\"{}\"", scanner_.quoted()));
@@ -95,11 +141,7 @@ class Case {
     return constant("float", fmt::format("{:#018x}", std::bit_cast<std::uint64_t>(parse_real(number))));
   }
 
-  void add_operand(Values& values) {
-    const Values next = operand();
-    values.names.push_back(next.names[0]);
-    values.types.push_back(next.types[0]);
-  }
+  void add_operand(Values& values) { values.append(operand()); }
 
   Scanner scanner_;
   bool generic_;
@@ -128,13 +170,72 @@ TEST(Aten, Cases) {
   }
 }
 
+/// Calls with PyTorch's own results, which tests/pytorch/record_calls.py writes.
+std::vector<std::string> recorded_calls(
+    const std::filesystem::path& path = std::filesystem::path(__FILE__).parent_path() /
+                                        "recorded_calls.txt") {
+  std::vector<std::string> lines;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) lines.push_back(line);
+  return lines;
+}
+
+/// The error, if the call is refused.
+std::string check_recorded(const std::string& line) {
+  // PyTorch's results carry some roundings of f32, in sums whose terms are larger than the result.
+  constexpr double kTolerance = 0x1p-14;
+  SCOPED_TRACE(line);
+  const Case c(line, false);
+  return error_of(
+      [&] { expect_same(reference::evaluate(lower(c.text).graph, c.inputs), c.expected, kTolerance); });
+}
+
+TEST(Aten, RecordedCallsGivePyTorchsResults) {
+  for (const std::string& line : recorded_calls()) EXPECT_EQ(check_recorded(line), "no error") << line;
+}
+
+TEST(Aten, FurtherCallsAreRightOrRefused) {
+  const char* const file = std::getenv("TIDEMILL_RECORDED_CALLS");
+  if (file == nullptr) GTEST_SKIP() << "tests/pytorch/test_opinfo.py runs this, with PyTorch";
+  const std::vector<std::string> lines = recorded_calls(file);
+  std::size_t refused = 0;
+  for (const std::string& line : lines) {
+    const std::string message = check_recorded(line);
+    if (message == "no error") continue;
+    ++refused;
+    fmt::print("refused: {}\n", message);
+  }
+  fmt::print("{} of {} calls were refused\n", refused, lines.size());
+  EXPECT_LT(refused, lines.size() / 10);
+}
+
+TEST(Aten, EveryNameHasACaseThatRuns) {
+  RuleTable table;
+  torch::add_rules(table);
+  std::vector<std::string> lines = recorded_calls();
+  lines.insert(lines.end(), std::begin(kAtenCases), std::end(kAtenCases));
+  std::set<const RuleTable::Entry*> run;
+  for (const std::string& line : lines) {
+    const Case c(line, true);
+    if (!c.error.empty()) continue;
+    const mlir::Module module = mlir::parse(find_program("model", c.text, nullptr));
+    for (const mlir::Operation& op : module.operations.at(0).regions.at(0).operations)
+      run.insert(table.find(op).entry);
+  }
+  for (const std::string_view name : table.names()) {
+    const bool is_op =
+        name.starts_with("aten.") || name.starts_with("prims.") || name.starts_with("quantized_");
+    EXPECT_TRUE(!is_op || run.contains(&table.named(name))) << name << " has no case";
+  }
+}
+
 // Every operand of every case is swapped for values of the wrong kind, and for extreme ones.
 TEST(Aten, WrongOperandsAreErrors) {
   for (const std::string_view line : kAtenCases) {
-    const std::size_t arrow = line.find(" ->");
+    const std::size_t arrow = line.rfind(" ->");
     int depth = 0;
     for (std::size_t start = line.find(' ') + 1, end = start; end <= arrow; ++end) {
-      depth += (line[end] == '[') - (line[end] == ']');
+      depth += (line[end] == '[' || line[end] == '(') - (line[end] == ']' || line[end] == ')');
       if (end != arrow && (line[end] != ',' || depth > 0)) continue;
       for (const std::string_view wrong :
            {"N", "true", "0", "-1", "nan", "9223372036854775807", "-9223372036854775808", "[]", "[0]",

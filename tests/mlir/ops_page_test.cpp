@@ -22,7 +22,7 @@ This page is generated from the tables in `src/frontend/torch/`, by `TIDEMILL_UP
 
 A name without a prefix is that of `torch.aten.NAME`, and the others follow `torch.`. Overloads are in brackets, where
 `default` is the one without a name. Each ATen op also runs as `NAME_` (in place), `NAME_copy` and `NAME_functional`, and
-through `torch.operator`.
+through `torch.operator`. Most run with `out=` too.
 )";
 
 /// The overloads of each op.

@@ -21,6 +21,8 @@ UNSPECIFIED = "|".join(
         r"(new_)?empty\w*:\w+",
         # Which of equal elements comes first, or where NaN goes among slices.
         r"(topk|mode):ties|(sort|argsort|mode|unique):specials",
+        # The signs of singular vectors and eigenvectors. test_programs.py rebuilds matrices from them.
+        r"(linalg\.)?(svd|eigh):\w+",
         # A search in what is no longer sorted.
         r"(bucketize|searchsorted):specials",
         # NaN or infinity as an integer, such as a polynomial's degree or a decomposed op's index.

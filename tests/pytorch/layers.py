@@ -199,7 +199,29 @@ def bags(table, indices, starts):
     )
 
 
+def image_gradients(x, g, grid):
+    shape, size = list(x.shape), list(g.shape[2:])
+    return (
+        aten.upsample_nearest2d_backward(g, size, shape),
+        aten.upsample_nearest2d_backward(g[..., :6, :4], [6, 4], shape),
+        aten.upsample_bilinear2d_backward(g, size, shape, True),
+        aten.upsample_bicubic2d_backward(g, size, shape, False),
+        aten._upsample_bilinear2d_aa_backward(x, shape[2:], list(g.shape), False),
+        aten.reflection_pad2d_backward(g, x, [1, 0, 2, 2]),
+        aten.replication_pad2d_backward(g, x, [0, 1, 3, 1]),
+        [aten.grid_sampler_2d_backward(x, g, grid, mode, 2 - mode, False, ALL[:2]) for mode in range(3)],
+    )
+
+
+def attention_gradients(g, q, k, mask):
+    result, sums = aten._scaled_dot_product_flash_attention_for_cpu(q, k, -k, attn_mask=mask)
+    backward = aten._scaled_dot_product_flash_attention_for_cpu_backward
+    return backward(g, q, k, -k, result, sums, 0.0, False, attn_mask=mask)
+
+
 LAYERS = {
+    image_gradients: lambda: (randn(1, 2, 3, 4), randn(1, 2, 7, 5), randn(1, 3, 4, 2)),
+    attention_gradients: lambda: (randn(1, 4, 3, 8), randn(1, 4, 3, 8), randn(1, 4, 5, 8), randn(3, 5)),
     activation_gradients: lambda: (randn(3, 4), randn(3, 4)),
     loss_gradients: lambda: (rand(4, 3), rand(4, 3), tensor([0, 2, 1, 0]), rand(3)),
     norm_gradients: lambda: (randn(2, 4, 4), randn(2, 4, 4), rand(4), randn(4)),

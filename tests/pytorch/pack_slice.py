@@ -13,7 +13,7 @@ from pathlib import Path
 
 from cases import RefusedError, check
 
-CASES = 90
+CASES = 96
 MAX_BYTES = 16_000
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from cases import RefusedError, check, input_sets
+from harness import BINARY, python, run
 
 HERE = Path(__file__).parent
 SLICE = HERE / "slice.tar.xz"
@@ -32,6 +33,14 @@ def unpacked_slice(tmp_path_factory):
 def test_slice(unpacked_slice, tmp_path, name):
     for inputs in input_sets(unpacked_slice / name):
         check(unpacked_slice / name, inputs, tmp_path)
+
+
+@pytest.mark.heavy
+def test_many_calls_of_every_name(tmp_path):
+    calls = tmp_path / "all.txt"
+    python(HERE / "record_calls.py", tmp_path / "chosen.txt", "--all", calls)
+    test = BINARY.parent / "tests/mlir_test", "--gtest_filter=Aten.FurtherCalls*"
+    print(run(*test, env=os.environ | {"TIDEMILL_RECORDED_CALLS": str(calls)}).stdout)
 
 
 @pytest.mark.heavy

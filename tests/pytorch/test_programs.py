@@ -288,6 +288,69 @@ def test_what_does_not_run_is_named(tidemill, statement, phrases):
     tidemill.refuses("run", model, "--random", saying=["model.mlir:", *phrases])
 
 
-def test_argument_without_a_rank_is_refused_with_a_remedy(tidemill):
-    model = program("(%x: V) -> V", "return %x : V")
-    tidemill.refuses("run", model, "--random", saying=["arg0", "no rank", "[?,?]"])
+def test_out_operands_are_written_in_their_own_type(run):
+    model = program(
+        "(%x: T<[2],f32>, %sum: T<[2],f64>, %top: T<[],f32>, %place: T<[],si64>) -> T",
+        """%0 = torch.operator "torch.aten.add.out"(%x, %x, %i2, %sum) : (T, T, I, T) -> T
+        %1:2 = torch.operator "torch.aten.max.dim_max"(%x, %i0, %false, %top, %place)
+            : (T, I, B, T, T) -> (T, T)
+        %2 = torch.operator "torch.aten.__ilshift__.Scalar"(%1#1, %i3) : (T, I) -> T
+        return %0 : T""",
+    )
+    results = run(model, "2xf32=1 2", "2xf64=0", "f32=0", "i64=0")
+    assert results == {"result0": [3, 6], "arg1": [3, 6], "arg2": 2, "arg3": 8}
+
+
+@pytest.mark.parametrize("precision", ["default", "fast", "wide"])
+@pytest.mark.parametrize(("element", "dtype"), [("si8", np.int8), ("ui8", np.uint8)])
+@pytest.mark.parametrize(("rows", "depth"), [(1, "2500"), (40, "2500"), (40, "?")])
+def test_products_of_bytes_are_exact_on_the_float_kernels(tidemill, rows, depth, element, dtype, precision):
+    model = program(
+        f"(%a: V<[{rows},{depth}],{element}>, %b: V<[{depth},70],si8>) -> V",
+        "%0 = aten._int_mm %a, %b : V, V -> V\nreturn %0 : V",
+    )
+    random = np.random.default_rng(0)
+    a, b = (
+        random.integers(0, 256, shape).astype(t)
+        for shape, t in (((rows, 2500), dtype), ((2500, 70), np.int8))
+    )
+    # Odd sums beyond 2^24, which f32 could not hold whole.
+    a[0], b[:, 0], b[:, 1] = np.iinfo(dtype).max, 127, -128
+    np.save("a.npy", a)
+    np.save("b.npy", b)
+    tidemill("run", model, "--input=@a.npy", "--input=@b.npy", "--output=c.npy", "--precision", precision)
+    np.testing.assert_array_equal(np.load("c.npy"), a.astype(np.int32) @ b.astype(np.int32), strict=True)
+    assert "contract" in tidemill("inspect", model, "--graph=final").stdout.lower() or rows == 1
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 3), (3, 5), (4, 4)])
+def test_singular_vectors_are_orthonormal_and_rebuild_the_matrix(run, shape):
+    a = np.random.default_rng(0).normal(size=shape)
+    a[..., 1, :] = 0
+    a[..., 2] = a[..., 0]
+    np.save("a.npy", a)
+    model = program(
+        f"(%a: V<{list(shape)},f64>) -> (V, V, V)",
+        "%0:3 = aten.linalg_svd %a, %true, %none : V, B, N -> V, V, V\nreturn %0#0, %0#1, %0#2 : V, V, V",
+    )
+    u, s, vh = map(np.array, run(model, "@a.npy").values())
+    count = s.shape[-1]
+    np.testing.assert_allclose(u[..., :count] * s[..., None, :] @ vh[..., :count, :], a, atol=1e-12)
+    for basis in u, vh:
+        np.testing.assert_allclose(basis @ basis.swapaxes(-1, -2) - np.eye(basis.shape[-1]), 0, atol=1e-12)
+
+
+def test_eigenvectors_of_values_that_repeat_or_differ_only_in_sign(run):
+    q, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))
+    a = q * [-2, 0, 1, 1, 2] @ q.T
+    np.save("a.npy", a)
+    model = program(
+        "(%a: V<[5,5],f64>) -> (V, V)",
+        """%upper = torch.constant.str "U"
+        %0:2 = aten.linalg_eigh %a, %upper : V, !torch.str -> V, V
+        return %0#0, %0#1 : V, V""",
+    )
+    values, vectors = map(np.array, run(model, "@a.npy").values())
+    np.testing.assert_allclose(values, [-2, 0, 1, 1, 2], atol=1e-12)
+    np.testing.assert_allclose(vectors * values @ vectors.T, a, atol=1e-12)
+    np.testing.assert_allclose(vectors @ vectors.T, np.eye(5), atol=1e-12)

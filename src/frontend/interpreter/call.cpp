@@ -1,6 +1,7 @@
 #include "frontend/interpreter/call.h"
 
 #include "frontend/interpreter/interpreter.h"
+#include "frontend/interpreter/variable.h"
 #include "ops/control.h"
 #include "support/error.h"
 
@@ -85,6 +86,12 @@ std::vector<Array> Call::optional_tensors(int i) const {
   return convert_each(list(i), [&](const Datum& item) {
     return item.get_if<None>() ? Array() : expect<Array>(item, i, "tensors");
   });
+}
+
+void Call::update(int i, const std::function<Array()>& contents) const {
+  if (i >= std::ssize(originals_)) return;
+  if (const auto* variable = originals_[i].get_if<std::shared_ptr<Variable>>())
+    (*variable)->write(contents());
 }
 
 Datum Call::as(std::string_view op, const List& operands) const {

@@ -12,8 +12,10 @@ class Interpreter;
 /// One op with its operands, as its rule sees it. Each accessor fails on an operand of another kind.
 class Call {
  public:
-  Call(Interpreter& interpreter, const mlir::Operation& op, std::span<const Datum> operands)
-      : interpreter_(interpreter), op_(op), operands_(operands) {}
+  /// `originals` has the mutable tensors that `operands` were read from, if the op may update them.
+  Call(Interpreter& interpreter, const mlir::Operation& op, std::span<const Datum> operands,
+       std::span<const Datum> originals = {})
+      : interpreter_(interpreter), op_(op), operands_(operands), originals_(originals) {}
 
   Interpreter& interpreter() const { return interpreter_; }
   ir::Graph& graph() const;
@@ -50,6 +52,9 @@ class Call {
   std::vector<Array> tensors(int i) const;
   std::vector<Array> optional_tensors(int i) const;
 
+  /// For an op that writes to an operand though its name does not say so. Only a mutable tensor changes.
+  void update(int i, const std::function<Array()>& contents) const;
+
   /// What the rule of another op, such as `aten.mul.Tensor`, makes of these operands.
   Datum as(std::string_view op, const List& operands) const;
 
@@ -62,6 +67,7 @@ class Call {
   Interpreter& interpreter_;
   const mlir::Operation& op_;
   std::span<const Datum> operands_;
+  std::span<const Datum> originals_;
 };
 
 }  // namespace tidemill::frontend

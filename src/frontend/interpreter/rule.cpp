@@ -29,6 +29,34 @@ List parts_of(std::span<const Datum> data, Array Complex::* part, OnComplex on_c
   return parts;
 }
 
+/// The `out=` overloads whose names do not follow from those of their plain forms.
+constexpr std::pair<std::string_view, std::string_view> kIrregularOuts[] = {
+    {"all.all_out", "all"},
+    {"any.all_out", "any"},
+    {"div.out_mode", "div.Tensor_mode"},
+    {"divide.out_mode", "divide.Tensor_mode"},
+    {"kthvalue.values", "kthvalue"},
+    {"max.dim_max", "max.dim"},
+    {"max.out", "max.other"},
+    {"max.unary_out", "max"},
+    {"mean.dtype_out", "mean"},
+    {"median.dim_values", "median.dim"},
+    {"min.dim_min", "min.dim"},
+    {"min.out", "min.other"},
+    {"min.unary_out", "min"},
+    {"mode.values", "mode"},
+    {"nanmedian.dim_values", "nanmedian.dim"},
+    {"norm.dtype_out", "norm.ScalarOpt_dim_dtype"},
+    {"norm.out", "norm.ScalarOpt_dim"},
+    {"prod.int_out", "prod.dim_int"},
+    {"sort.values", "sort"},
+    {"sort.values_stable", "sort.stable"},
+    {"sum.IntList_out", "sum.dim_IntList"},
+    {"topk.values", "topk"},
+    {"xlogy.OutScalar_Other", "xlogy.Scalar_Other"},
+    {"xlogy.OutScalar_Self", "xlogy.Scalar_Self"},
+    {"xlogy.OutTensor", "xlogy.Tensor"}};
+
 Datum join_parts(const Datum& real, const Datum& imaginary) {
   if (const Array* x = real.get_if<Array>()) return Complex{*x, std::get<Array>(imaginary)};
   List joined = std::get<List>(real);
@@ -72,6 +100,23 @@ const RuleTable::Entry* RuleTable::find_exactly(std::string_view name) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
+/// Here `stem` lacks `aten.`, and `overload` its dot.
+const RuleTable::Entry* RuleTable::find_without_out(std::string_view stem, std::string_view overload) const {
+  const auto find_aten = [&](std::string_view name, std::string_view ending = "") {
+    return find_exactly(fmt::format("aten.{}{}{}", name, ending.empty() ? "" : ".", ending));
+  };
+  const std::string name = fmt::format("{}.{}", stem, overload);
+  for (const auto& [out, plain] : kIrregularOuts) {
+    if (out == name) return find_aten(plain);
+  }
+  // These lose operands in that form, so that the others would be misread.
+  if (stem.ends_with("_like")) return nullptr;
+  if (overload.ends_with("_out")) return find_aten(stem, overload.substr(0, overload.rfind('_')));
+  if (overload != "out" && overload != "output" && overload != "grad_input") return nullptr;
+  const Entry* on_tensors = find_aten(stem, "Tensor");
+  return on_tensors ? on_tensors : find_aten(stem);
+}
+
 std::vector<std::string_view> RuleTable::names() const {
   std::vector<std::string_view> names;
   for (const auto& [name, entry] : entries_) names.push_back(name);
@@ -89,17 +134,21 @@ RuleTable::Match RuleTable::find(const mlir::Operation& op) const {
   if (name.ends_with(".default") || name.ends_with(".functional")) name = name.substr(0, name.rfind('.'));
   const std::size_t stem_end = std::min(name.find('.', name.find('.') + 1), name.size());
   const std::string_view stem = name.substr(0, stem_end);
-  const bool in_place = name.starts_with("aten.") && stem.ends_with('_') && !stem.ends_with("__");
-  if (const Entry* entry = find_exactly(name)) return {entry, in_place};
-  if (!name.starts_with("aten.")) return {};
-  // ATen has most ops in several forms, which differ only in where the result goes.
-  for (const std::string_view form : {"_", "_copy", "_functional"}) {
-    if (!stem.ends_with(form)) continue;
-    return {
-        find_exactly(fmt::format("{}{}", stem.substr(0, stem.size() - form.size()), name.substr(stem_end))),
-        in_place};
+  const std::string_view overload = name.substr(stem_end);
+  const bool is_aten = name.starts_with("aten.");
+  const bool in_place = is_aten && stem.ends_with('_') && !stem.ends_with("__");
+  if (const Entry* entry = find_exactly(name)) return {entry, in_place ? Form::InPlace : Form::Plain};
+  if (!is_aten) return {};
+  // Python's `&=` and the like.
+  if (stem.starts_with("aten.__i"))
+    return {find_exactly(fmt::format("aten.__{}{}", stem.substr(8), overload)), Form::InPlace};
+  for (const std::string_view ending : {"_", "_copy", "_functional"}) {
+    if (!stem.ends_with(ending)) continue;
+    const std::string plain = fmt::format("{}{}", stem.substr(0, stem.size() - ending.size()), overload);
+    if (const Entry* entry = find_exactly(plain)) return {entry, in_place ? Form::InPlace : Form::Pure};
   }
-  return {};
+  if (overload.empty()) return {};
+  return {find_without_out(stem.substr(5), overload.substr(1)), Form::Out};
 }
 
 std::string_view display_name(const mlir::Operation& op) {

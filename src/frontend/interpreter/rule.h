@@ -58,11 +58,21 @@ class RuleTable {
     Datum apply(const Call& call) const;
   };
 
+  /// ATen has most ops in several forms, which differ only in where the results go.
+  enum class Form : std::uint8_t {
+    Plain,
+    /// `add_` overwrites its first operand.
+    InPlace,
+    /// `add.out` has a last operand for each result.
+    Out,
+    /// `_functional` and `_copy` leave every operand as it is.
+    Pure,
+  };
+
   struct Match {
     /// Null if the op is not supported.
     const Entry* entry = nullptr;
-    /// Whether the op is the rule's, with an underscore: it overwrites its first operand.
-    bool in_place = false;
+    Form form = Form::Plain;
   };
 
   void add(const Rules& rules, OnComplex on_complex = OnComplex::Passes);
@@ -72,6 +82,7 @@ class RuleTable {
 
  private:
   const Entry* find_exactly(std::string_view name) const;
+  const Entry* find_without_out(std::string_view stem, std::string_view overload) const;
   std::unordered_map<std::string_view, Entry> entries_;
 };
 

@@ -1,7 +1,5 @@
 #include "frontend/interpreter/variable.h"
 
-#include "frontend/interpreter/running_statistics.h"
-
 #include <algorithm>
 
 #include "frontend/interpreter/interpreter.h"
@@ -93,6 +91,25 @@ Datum view_of(const std::shared_ptr<Variable>& base, const RuleTable::Entry& rul
   return pieces;
 }
 
+Datum apply_with_outs(const RuleTable::Entry& rule, const Call& call) {
+  const std::size_t count = call.op().result_types.size();
+  if (count == 0 || count > call.operands().size()) fail("each result needs an operand to go to");
+  const std::span<const Datum> outs = call.operands().last(count);
+  const std::span<const Datum> originals = call.operands().first(call.count() - count);
+  const List values = std::get<List>(by_value(List(originals.begin(), originals.end())));
+  const Datum outcome = rule.apply({call.interpreter(), call.op(), values, originals});
+  List results = count > 1 && outcome.get_if<List>() ? std::get<List>(outcome) : List{outcome};
+  if (results.size() != count) fail("it has {} results, not {}", results.size(), count);
+  for (std::size_t i = 0; i < count; ++i) {
+    results[i] = typed_like(results[i], by_value(outs[i]));
+    if (const auto* variable = outs[i].get_if<std::shared_ptr<Variable>>()) {
+      (*variable)->write(results[i]);
+      results[i] = *variable;
+    }
+  }
+  return count == 1 ? results[0] : results;
+}
+
 }  // namespace
 
 Variable::Variable(std::shared_ptr<Variable> base, View view)
@@ -145,24 +162,27 @@ Datum by_value(const Datum& datum) {
 }
 
 Datum apply_to_variables(const RuleTable::Match& rule, const Call& call) {
-  if (rule.in_place && loses_update(call)) {
+  if (rule.form == RuleTable::Form::Out) return apply_with_outs(*rule.entry, call);
+  const bool in_place = rule.form == RuleTable::Form::InPlace;
+  if (in_place && loses_update(call)) {
     fail(
         "this update of a value tensor would be lost; call `run_decompositions` on the program before "
         "exporting it");
   }
   if (std::ranges::none_of(call.operands(), holds_variable)) {
     const Datum result = rule.entry->apply(call);
-    return rule.in_place ? typed_like(result, call[0]) : result;
+    return in_place ? typed_like(result, call[0]) : result;
   }
   List values;
   for (const Datum& operand : call.operands()) values.push_back(by_value(operand));
-  const Call on_values(call.interpreter(), call.op(), values);
+  const bool is_pure = rule.form == RuleTable::Form::Pure;
+  const Call on_values(call.interpreter(), call.op(), values,
+                       call.operands().first(is_pure ? 0 : call.count()));
   Datum result = rule.entry->apply(on_values);
   const std::string_view name = base_name(call.op());
-  update_running_statistics(name, call, on_values);
   const auto* self = call[0].get_if<std::shared_ptr<Variable>>();
   if (!self) return result;
-  if (rule.in_place) {
+  if (in_place) {
     if (lists(kOtherViews, name.substr(0, name.size() - 1)) ||
         stored_form(result).rank() != stored_form(values[0]).rank()) {
       fail("a mutable tensor cannot change its shape");

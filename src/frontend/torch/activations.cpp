@@ -54,6 +54,13 @@ Datum prelu(const Call& c) {
                                                   : unsqueeze(slopes, ops::axis_range(1, x.rank() - 1))));
 }
 
+Datum prelu_backward(const Call& c) {
+  const Array gradient = float_tensor(c, 0);
+  const Array is_positive = greater(c.tensor(1), 0);
+  return wanted_gradients(c, {where(is_positive, gradient, gradient * c.tensor(2)),
+                              where(is_positive, 0, gradient * c.tensor(1))});
+}
+
 /// The two halves of an axis.
 std::vector<Array> halves(Array x, std::int64_t axis) {
   return split(x, axis, {x.size(axis) / 2, x.size(axis) / 2});
@@ -138,6 +145,12 @@ Rules activation_rules() {
        floating<[](Array g, Array x, Array t) { return where(less_equal(x, t), 0, g); }>},
       {"aten.leaky_relu_backward", 4,
        floating<[](Array g, Array x, Array slope) { return where(greater(x, 0), g, g * slope); }>},
+      {"aten._prelu_kernel_backward", 3, prelu_backward},
+      {"aten.rrelu_with_noise_backward", 7,
+       [](const Call& c) {
+         if (c.flag(5)) return c.as("aten.mul.Tensor", {c[0], c[2]});
+         return c.as("aten.leaky_relu_backward", {c[0], c[1], (c.real(3) + c.real(4)) / 2, c[6]});
+       }},
       {"aten.hardtanh_backward", 4, floating<[](Array g, Array x, Array low, Array high) {
          return where(less_equal(x, low) | greater_equal(x, high), 0, g);
        }>},

@@ -6,6 +6,7 @@
 #include "frontend/torch/operands.h"
 #include "frontend/torch/rules.h"
 #include "ops/fourier.h"
+#include "ops/gradients.h"
 #include "ops/products.h"
 
 namespace tidemill::frontend::torch {
@@ -76,6 +77,32 @@ Datum fused_attention(const Call& c) {
   return results;
 }
 
+/// Adds up the gradients of the heads that share one of `like`'s.
+Array sum_shared_heads(Array gradient, Array like) {
+  return sum(split_axis(gradient, -3, {like.size(-3), gradient.size(-3) / like.size(-3)}), {{-3}, false});
+}
+
+/// The operands are the gradient, and then those that `at` counts. The forward result and its logarithms of
+/// denominators are among them, from `result_at`.
+template <AttentionOperands at, int result_at>
+Datum fused_attention_backward(const Call& c) {
+  const Call forward(c.interpreter(), c.op(), c.operands().subspan(1));
+  if (forward.real(at.dropout) != 0) fail("the dropout mask of a fused kernel cannot be made again");
+  const ops::Attention attention = read_attention(forward, at, true);
+  Array sums = float_tensor(forward, result_at + 1);
+  if (sums.rank() == attention.queries.rank()) sums = squeeze(sums, {-1});
+  const auto [by_queries, by_keys, by_values, by_scores] =
+      attention_gradients(attention, float_tensor(c, 0), float_tensor(forward, result_at),
+                          with_length(sums, -1, attention.queries.size(-2)));
+  std::vector gradients{by_queries, sum_shared_heads(by_keys, c.tensor(2)),
+                        sum_shared_heads(by_values, c.tensor(3))};
+  if (c.op().result_types.size() == 4) {
+    const Shape& mask = (forward.has(at.mask) ? forward.tensor(at.mask) : by_scores).shape();
+    gradients.push_back(sum_to_shape(by_scores, mask));
+  }
+  return wanted_gradients(c, gradients);
+}
+
 Datum math_attention(const Call& c) {
   if (c.has(6)) fail("a dropout mask is not supported");
   const ops::Attention attention =
@@ -135,6 +162,15 @@ Rules attention_rules() {
       {"aten._scaled_dot_product_cudnn_attention", 9,
        fused_attention<At{.mask = 3, .dropout = 5, .is_causal = 6, .scale = 8}>},
       {"hop_flex_attention", {5, 6}, flex_attention},
+
+      {"aten._scaled_dot_product_flash_attention_for_cpu_backward", 10,
+       fused_attention_backward<At{.mask = 7, .dropout = 5, .is_causal = 6, .scale = 8}, 3>},
+      {"aten._scaled_dot_product_flash_attention_backward", 15,
+       fused_attention_backward<At{.dropout = 9, .is_causal = 10, .scale = 13}, 3>},
+      {"aten._scaled_dot_product_efficient_attention_backward", 13,
+       fused_attention_backward<At{.mask = 3, .dropout = 8, .is_causal = 10, .scale = 11}, 4>},
+      {"aten._scaled_dot_product_cudnn_attention_backward", 16,
+       fused_attention_backward<At{.mask = 7, .dropout = 12, .is_causal = 13, .scale = 14}, 3>},
   };
 }
 

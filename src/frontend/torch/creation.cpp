@@ -72,8 +72,9 @@ Datum arange(const Call& c) {
                     options(c, given, are_integers ? DType::I64 : DType::F32));
 }
 
-/// In f64. Each half counts from its own end, so that both ends are exact.
-Array evenly_spaced(const Call& c, DType ends) {
+/// In f64. Each half counts from its own end, so that both are exact. An integer result truncates the ends.
+Array evenly_spaced(const Call& c, DType result) {
+  const DType ends = is_integer(result) ? DType::I64 : DType::F64;
   const Array start = convert(as_array(c.graph(), c[0], ends), DType::F64);
   const Array end = convert(as_array(c.graph(), c[1], ends), DType::F64);
   const Array last = count_beside(c.size(2) - 1, start);
@@ -85,11 +86,12 @@ Array evenly_spaced(const Call& c, DType ends) {
 
 Datum linspace(const Call& c) {
   const DType dtype = options(c, 3, DType::F32);
-  return converted(evenly_spaced(c, is_integer(dtype) ? DType::I64 : DType::F64), dtype);
+  return converted(evenly_spaced(c, dtype), dtype);
 }
 
 Datum logspace(const Call& c) {
-  return converted(ops::apply(Op::Pow, {c.real(3), evenly_spaced(c, DType::F64)}), options(c, 4, DType::F32));
+  const DType dtype = options(c, 4, DType::F32);
+  return converted(ops::apply(Op::Pow, {c.real(3), evenly_spaced(c, dtype)}), dtype);
 }
 
 template <int sizes>

@@ -5,6 +5,7 @@
 
 #include "frontend/torch/operands.h"
 #include "frontend/torch/rules.h"
+#include "ops/gradients.h"
 #include "ops/products.h"
 #include "ops/sampling.h"
 
@@ -92,6 +93,19 @@ Datum upsample(const Call& c) {
 template <Interpolation interpolation>
 constexpr auto antialias = upsample<interpolation, Alignment::HalfPixel, ops::resize_antialiased>;
 
+/// The operands are the gradient and those of `forward`, with the input's shape after the result's.
+template <Lowering forward>
+Datum upsample_backward(const Call& c) {
+  List operands(c.operands().begin() + 1, c.operands().end());
+  operands.erase(operands.begin() + 1);
+  return linear_gradient(c, c.sizes(2), forward, operands);
+}
+
+template <Extension extension>
+Datum pad_backward(const Call& c) {
+  return linear_gradient(c, c.tensor(1).shape(), pad_with_itself<extension>, c.operands().last(1));
+}
+
 /// The grid's last axis holds coordinates from -1 to 1, for the last spatial axis first.
 Datum sample_at_grid(const Call& c) {
   const Array x = float_tensor(c, 0);
@@ -111,6 +125,17 @@ Datum sample_at_grid(const Call& c) {
   const ops::Border borders[] = {ops::Border::Constant, ops::Border::Clamp,
                                  aligns_corners ? ops::Border::MirrorAtCentres : ops::Border::MirrorAtEdges};
   return like_input(c, sample_grid(x, coordinates, interpolations[c.integer(2)], borders[c.integer(3)]));
+}
+
+Datum sample_at_grid_backward(const Call& c) {
+  const auto by_operand = [&](int i) {
+    return pull_back(float_tensor(c, 0), float_tensor(c, 1 + i), [&](Array x) {
+      List operands(c.operands().begin() + 1, c.operands().end());
+      operands[i] = x;
+      return stored_form(sample_at_grid({c.interpreter(), c.op(), operands}));
+    });
+  };
+  return wanted_gradients(c, {by_operand(0), by_operand(1)});
 }
 
 Datum affine_grid(const Call& c) {
@@ -160,6 +185,25 @@ Rules image_rules() {
 
       {"aten.grid_sampler aten.grid_sampler_2d aten.grid_sampler_3d", 5, sample_at_grid},
       {"aten.affine_grid_generator", 3, affine_grid},
+
+      {"aten.reflection_pad1d_backward aten.reflection_pad2d_backward aten.reflection_pad3d_backward", 3,
+       pad_backward<Extension::Reflect>},
+      {"aten.replication_pad1d_backward aten.replication_pad2d_backward aten.replication_pad3d_backward", 3,
+       pad_backward<Extension::Replicate>},
+      {"aten.upsample_nearest1d_backward aten.upsample_nearest2d_backward aten.upsample_nearest3d_backward",
+       {4, 6},
+       upsample_backward<upsample<Nearest, Alignment::Origin>>},
+      {"aten._upsample_nearest_exact1d_backward aten._upsample_nearest_exact2d_backward "
+       "aten._upsample_nearest_exact3d_backward",
+       {4, 6},
+       upsample_backward<upsample<Nearest>>},
+      {"aten.upsample_linear1d_backward aten.upsample_bilinear2d_backward aten.upsample_trilinear3d_backward",
+       {5, 7},
+       upsample_backward<upsample<Linear>>},
+      {"aten.upsample_bicubic2d_backward", 6, upsample_backward<upsample<Cubic>>},
+      {"aten._upsample_bilinear2d_aa_backward", 6, upsample_backward<antialias<Linear>>},
+      {"aten._upsample_bicubic2d_aa_backward", 6, upsample_backward<antialias<Cubic>>},
+      {"aten.grid_sampler_2d_backward aten.grid_sampler_3d_backward", {6, 7}, sample_at_grid_backward},
   };
 }
 

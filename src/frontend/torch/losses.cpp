@@ -8,6 +8,8 @@
 #include "frontend/torch/operands.h"
 #include "frontend/torch/rules.h"
 #include "ops/activations.h"
+#include "ops/control.h"
+#include "ops/ctc.h"
 #include "ops/indexing.h"
 #include "ops/sorting.h"
 
@@ -89,9 +91,10 @@ Array triplet(const Call& c, Array anchor, Array positive) {
   const auto distance = [&](Array a, Array b) {
     return vector_norm(a - b + c.real(5), c.real(4), {{-1}, false});
   };
-  const Array apart = distance(anchor, c.tensor(2));
+  const Array negative = beside(c, 2, anchor);
+  const Array apart = distance(anchor, negative);
   return maximum(c.real(3) + distance(anchor, positive) -
-                     (c.flag(6) ? minimum(apart, distance(positive, c.tensor(2))) : apart),
+                     (c.flag(6) ? minimum(apart, distance(positive, negative)) : apart),
                  0);
 }
 
@@ -182,6 +185,55 @@ Datum classification_backward(const Call& c) {
               {reshape(rows, classes_last(c.tensor(1)).shape()), Expr(-1), Expr(c.tensor(1).rank() > 1)});
 }
 
+/// Operand `i`, a list of integers or a tensor of them, as a vector and its greatest element.
+std::pair<Array, Expr> lengths_at(const Call& c, int i) {
+  if (!c[i].get_if<List>()) {
+    const Array lengths = convert(flattened(c.tensor(i)), DType::I64);
+    return {lengths, ops::measure(maximum(reduce(Op::Max, lengths, {{0}}, DType::I64), 0), 0, kMaxSize)};
+  }
+  Expr longest = 0;
+  for (const Expr& length : c.sizes(i)) longest = max(longest, length);
+  return {stored_form(c.as("aten.tensor", {c[i], Expr(4), None(), false})), longest};
+}
+
+/// Reads the operands `log_probs, targets, input_lengths, target_lengths` from position `i`.
+ops::Transcripts read_transcripts(const Call& c, int i, int blank_at) {
+  const Array scores = float_tensor(c, i);
+  const auto [lengths, longest] = lengths_at(c, i + 3);
+  return {scores.rank() == 2 ? unsqueeze(scores, {1}) : scores,
+          c.tensor(i + 1),
+          lengths_at(c, i + 2).first,
+          lengths,
+          longest,
+          c.integer(blank_at)};
+}
+
+Datum reduced_ctc_loss(const Call& c) {
+  const ops::Transcripts transcripts = read_transcripts(c, 0, 4);
+  Array losses = ctc_loss(transcripts).losses;
+  if (c.flag(6)) losses = where(is_infinite(losses), 0, losses);
+  if (reduction_at(c, 5) == Reduction::Mean)
+    losses = losses / convert(maximum(transcripts.lengths, 1), losses.dtype());
+  return reduced_loss(c, 5, c.tensor(0).rank() == 2 ? reshape(losses, {}) : losses);
+}
+
+Datum ctc_loss_and_prefixes(const Call& c) {
+  const auto [losses, prefixes] = ctc_loss(read_transcripts(c, 0, 4));
+  return List{like_input(c, losses), like_input(c, transpose(prefixes, 0, 1))};
+}
+
+/// As in PyTorch, it is the gradient by the scores that a log-softmax made the log-probabilities from.
+Datum ctc_loss_backward(const Call& c) {
+  const ops::Transcripts transcripts = read_transcripts(c, 1, 7);
+  const Array scores = transcripts.log_probabilities;
+  const Array losses = float_tensor(c, 5);
+  Array counts = less(positions_along(scores, 0), unsqueeze(transcripts.durations, {1}));
+  if (c.flag(8)) counts = counts & ~unsqueeze(is_infinite(losses), {1});
+  // An impossible transcript makes all of its gradient NaN.
+  const Array factors = unsqueeze(c.tensor(0) + 0 * losses, {-1});
+  return like_input(c, where(counts, (exp(scores) - class_posteriors(transcripts, losses)) * factors, 0));
+}
+
 }  // namespace
 
 Rules loss_rules() {
@@ -212,6 +264,13 @@ Rules loss_rules() {
       {"aten.cosine_embedding_loss", 5, elementwise_loss<4, cosine_embedding>},
       {"aten.triplet_margin_loss", 8, elementwise_loss<7, triplet>},
 
+      {"aten.ctc_loss.IntList aten.ctc_loss.Tensor", 7, reduced_ctc_loss},
+      {"aten._ctc_loss aten._ctc_loss.Tensor", 6, ctc_loss_and_prefixes},
+
+      {"aten._ctc_loss_backward aten._ctc_loss_backward.Tensor", 9, ctc_loss_backward},
+      {"aten.soft_margin_loss_backward", 4, elementwise_loss_backward<[](const Call& c, Array) {
+         return -c.tensor(2) * sigmoid(-c.tensor(2) * c.tensor(1));
+       }>},
       {"aten.nll_loss_backward aten.nll_loss2d_backward", 7, classification_backward},
       {"aten.mse_loss_backward", 4,
        elementwise_loss_backward<[](const Call&, Array gap) { return 2 * gap; }>},

@@ -53,8 +53,11 @@ Datum rms_norm(const Call& c) {
   const Array x = float_tensor(c, 0);
   const double machine_epsilon = x.dtype() == DType::F64 ? std::numeric_limits<double>::epsilon()
                                                          : std::numeric_limits<float>::epsilon();
-  return like_input(
-      c, ops::rms_norm(x, normalized_axes(c, x, 1), c.optional_tensor(2), c.real_or(3, machine_epsilon)));
+  const double epsilon = c.real_or(3, machine_epsilon);
+  const Axes axes = normalized_axes(c, x, 1);
+  const Array values = like_input(c, ops::rms_norm(x, axes, c.optional_tensor(2), epsilon));
+  if (c.op().result_types.size() == 1) return values;
+  return List{values, statistic(c, 1, rsqrt(mean(square(x), {axes}) + epsilon))};
 }
 
 /// The gain and the bias follow each other from operand `gain_at`.
@@ -62,6 +65,17 @@ List group_norm(const Call& c, const Expr& groups, int gain_at, int epsilon_at) 
   const auto [values, mean, inverse] = ops::group_norm(float_tensor(c, 0), groups, c.optional_tensor(gain_at),
                                                        c.optional_tensor(gain_at + 1), c.real(epsilon_at));
   return with_statistics(c, values, squeeze(mean, {2}), squeeze(inverse, {2}));
+}
+
+/// The next running mean or variance, which is operand 3 or 4. Statistics by instance are averaged over them.
+Array next_statistic(const Call& c, int i, const Over& over, int momentum_at) {
+  const Array found = i == 3 ? mean(c.tensor(0), over) : variance(c.tensor(0), over, 1);
+  return running_average(c.tensor(i), found.rank() > 1 ? mean(found, {{0}, false}) : found,
+                         c.real(momentum_at));
+}
+
+void update_statistics(const Call& c, const Over& over, int momentum_at) {
+  for (const int i : {3, 4}) c.update(i, [&] { return next_statistic(c, i, over, momentum_at); });
 }
 
 /// Reads the operands `input, weight, bias`, and the running statistics if `has_running`. The results end in
@@ -82,15 +96,16 @@ List batch_norm(const Call& c, bool has_running, bool training, int momentum_at)
   List results = with_statistics(c, values, saved(1, centre), saved(2, rsqrt(spread + epsilon)));
   // cuDNN's workspace.
   if (c.op().result_types.size() % 2 == 0) results.emplace_back(ops::full(c.graph(), DType::U8, 0.0, {0}));
+  if (training && has_running) update_statistics(c, batch, momentum_at);
   if (c.op().result_types.size() < 5 || !has_running) return results;
-  const double momentum = training ? c.real(momentum_at) : 0;
-  for (const auto& [i, now] : {std::pair(3, centre), {4, variance(x, batch, 1)}})
-    results.emplace_back(training ? running_average(c.tensor(i), now, momentum) : c[i]);
+  for (const int i : {3, 4}) results.emplace_back(training ? next_statistic(c, i, batch, momentum_at) : c[i]);
   return results;
 }
 
 Datum instance_norm(const Call& c) {
-  return c.flag(5) ? group_norm(c, c.tensor(0).size(1), 1, 7)[0] : batch_norm(c, true, false, 6)[0];
+  if (!c.flag(5)) return batch_norm(c, true, false, 6)[0];
+  update_statistics(c, {ops::axis_range(2, c.tensor(0).rank()), false}, 6);
+  return group_norm(c, c.tensor(0).size(1), 1, 7)[0];
 }
 
 /// The gradient by a norm's input, from that by its unit values, whose statistics ran over `axes`.
@@ -114,6 +129,16 @@ Datum layer_norm_backward(const Call& c) {
                         ops::axis_range(0, x.rank() - static_cast<int>(axes.size())));
 }
 
+Datum rms_norm_backward(const Call& c) {
+  const Array x = float_tensor(c, 1);
+  const Axes axes = normalized_axes(c, x, 2);
+  const Array unit = x * c.tensor(3);
+  const Array gradient = c.has(4) ? c.tensor(0) * c.tensor(4) : c.tensor(0);
+  const Over shared{ops::axis_range(0, x.rank() - static_cast<int>(axes.size())), false};
+  return wanted_gradients(
+      c, {c.tensor(3) * (gradient - unit * mean(gradient * unit, {axes})), sum(c.tensor(0) * unit, shared)});
+}
+
 Datum group_norm_backward(const Call& c) {
   const Array x = float_tensor(c, 1);
   const auto grouped = [&](Array y) { return reshape(y, {x.size(0), c.size(8), -1}); };
@@ -135,11 +160,21 @@ Datum batch_norm_backward(const Call& c) {
                         axes);
 }
 
+Over axes_but(Array x, std::int64_t kept) {
+  Axes others = ops::axis_range(0, x.rank());
+  std::erase(others, kept);
+  return {others};
+}
+
+Datum weight_norm_backward(const Call& c) {
+  const Array unit = float_tensor(c, 1) / c.tensor(3);
+  const Array by_gain = sum(c.tensor(0) * unit, axes_but(unit, c.integer(4)));
+  return wanted_gradients(c, {c.tensor(2) / c.tensor(3) * (c.tensor(0) - unit * by_gain), by_gain});
+}
+
 Datum weight_norm(const Call& c) {
   const Array direction = float_tensor(c, 0);
-  Axes others = ops::axis_range(0, direction.rank());
-  std::erase(others, c.integer(2));
-  const Array norms = vector_norm(direction, 2, {others});
+  const Array norms = vector_norm(direction, 2, axes_but(direction, c.integer(2)));
   const Array weight = like_input(c, direction * (c.tensor(1) / norms));
   return c.op().result_types.size() == 1 ? Datum(weight) : List{weight, statistic(c, 1, norms)};
 }
@@ -151,7 +186,7 @@ Rules norm_rules() {
   return {
       {"aten.layer_norm", 6, [](const Call& c) { return layer_norm(c)[0]; }},
       {"aten.native_layer_norm", 5, [](const Call& c) { return layer_norm(c); }},
-      {"aten.rms_norm", 4, rms_norm},
+      {"aten.rms_norm aten._fused_rms_norm", 4, rms_norm},
       {"aten.group_norm", 6, [](const Call& c) { return group_norm(c, c.size(1), 2, 4)[0]; }},
       {"aten.native_group_norm", 8, [](const Call& c) { return group_norm(c, c.size(6), 1, 7); }},
       {"aten.instance_norm", 9, instance_norm},
@@ -167,6 +202,8 @@ Rules norm_rules() {
       {"aten._batch_norm_with_update", 7, [](const Call& c) { return batch_norm(c, true, true, 5); }},
 
       {"aten.native_layer_norm_backward", 8, layer_norm_backward},
+      {"aten._fused_rms_norm_backward", 6, rms_norm_backward},
+      {"aten._weight_norm_interface_backward", 5, weight_norm_backward},
       {"aten.native_group_norm_backward", 10, group_norm_backward},
       {"aten.native_batch_norm_backward", 10, batch_norm_backward},
   };

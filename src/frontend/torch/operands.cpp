@@ -1,5 +1,7 @@
 #include "frontend/torch/operands.h"
 
+#include "ops/gradients.h"
+
 namespace tidemill::frontend::torch {
 
 Array with_an_axis(Array x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
@@ -44,6 +46,18 @@ List wanted_gradients(const Call& c, const std::vector<Array>& gradients) {
     results.push_back(c.result_type(i).is_tensor() ? Datum(rounded(gradients[i], dtype)) : None());
   }
   return results;
+}
+
+Datum linear_gradient(const Call& c, const Shape& shape, Lowering forward,
+                      std::span<const Datum> other_operands) {
+  const Array gradient = float_tensor(c, 0);
+  for (const Expr& size : shape) c.graph().require_le(0, size, "a size is negative");
+  const Array anywhere = ops::full(c.graph(), ops::working_type(gradient.dtype()), 0.0, shape);
+  return like_input(c, pull_back(gradient, anywhere, [&](Array x) {
+                      List operands{x};
+                      operands.insert(operands.end(), other_operands.begin(), other_operands.end());
+                      return stored_form(forward({c.interpreter(), c.op(), operands}));
+                    }));
 }
 
 Expr as_size(const Call& c, const Datum& integer) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frontend/interpreter/rule.h"
 #include "frontend/torch/types.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
@@ -38,6 +39,10 @@ std::vector<Array> common_tensors(const Call& c, int i);
 DType product_dtype(const Call& c, Array a, Array b);
 /// A backward op's results. Its last operand says which are wanted, and the others may be None.
 List wanted_gradients(const Call& c, const std::vector<Array>& gradients);
+/// The gradient by the first operand of a rule that is linear in it, given operand 0 as that by its result.
+Datum linear_gradient(const Call& c, const Shape& shape, Lowering forward,
+                      std::span<const Datum> other_operands);
+
 /// An integer that another rule has given.
 Expr as_size(const Call& c, const Datum& integer);
 

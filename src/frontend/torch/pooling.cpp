@@ -95,6 +95,41 @@ Array unpool(const Call& c, Array offsets, const Shape& sizes, Op combine) {
                     -1, sizes);
 }
 
+/// The operands are `self, kernel_size, output_size, random_samples`. Each channel has its own windows.
+template <int rank>
+Datum fractional_maxima(const Call& c) {
+  const Array x = float_tensor(c, 0);
+  const Axes kernel = per_axis(c, 1, rank);
+  const Axes counts = per_axis(c, 2, rank);
+  const Shape sizes = last_sizes(x, rank);
+
+  // A larger batch of samples may come with it.
+  const Array samples = x.rank() == rank + 1
+                            ? select(c.tensor(3), 0, 0)
+                            : slice(c.tensor(3), 0, python_slice(c.tensor(3), 0, 0, x.size(0), 1));
+  // Every window at a stride of 1, of which some are then picked.
+  const Windows windows = sliding_windows(x, {kernel.begin(), kernel.end()}, std::vector<ops::Sweep>(rank));
+  std::array results{max_pool(x, windows), max_pool_offsets(x, windows)};
+  for (int axis = 0; axis < rank; ++axis) {
+    const Expr last = sizes[axis] - kernel[axis];
+    c.graph().require_le(1, counts[axis], "a size must be positive");
+    c.graph().require_le(counts[axis] - 1, last, "there are more windows than places for them");
+    const Array sample =
+        unsqueeze(select(samples, -1, rank == 2 ? 1 - axis : axis), ops::axis_range(-rank, 0));
+    const Array step = count_beside(last, x) / count_beside(std::max<std::int64_t>(counts[axis] - 1, 1), x);
+    const Array i = unsqueeze(iota(c.graph(), step.dtype(), counts[axis]), ops::axis_range(1, rank - axis));
+    const Array starts = where(equal(i, count_beside(counts[axis] - 1, x)), count_beside(last, x),
+                               trunc((i + sample) * step) - trunc(sample * step));
+    for (Array& result : results) {
+      Shape shape = result.shape();
+      shape[x.rank() - rank + axis] = counts[axis];
+      result = gather(result, select_along(result, axis - rank, broadcast_to(cast(starts, DType::I64), shape),
+                                           ops::Negative::Refused));
+    }
+  }
+  return List{results[0], results[1]};
+}
+
 /// The offsets are the last operand.
 template <int rank>
 Datum maxima_backward(const Call& c) {
@@ -117,12 +152,20 @@ Rules pooling_rules() {
       {"aten.adaptive_avg_pool1d", 2, adaptive_means<1>},
       {"aten.adaptive_avg_pool2d aten._adaptive_avg_pool2d", 2, adaptive_means<2>},
       {"aten.adaptive_avg_pool3d aten._adaptive_avg_pool3d", 2, adaptive_means<3>},
+      {"aten.fractional_max_pool2d", 4, fractional_maxima<2>},
+      {"aten.fractional_max_pool3d", 4, fractional_maxima<3>},
       {"aten.max_unpool2d aten.max_unpool3d",
        {3, 5},
        [](const Call& c) { return unpool(c, c.tensor(1), c.sizes(2), ir::kOverwrite); }},
 
-      {"aten.max_pool2d_with_indices_backward aten.adaptive_max_pool2d_backward", {3, 8}, maxima_backward<2>},
-      {"aten.max_pool3d_with_indices_backward aten.adaptive_max_pool3d_backward", {3, 8}, maxima_backward<3>},
+      {"aten.max_pool2d_with_indices_backward aten.adaptive_max_pool2d_backward "
+       "aten.fractional_max_pool2d_backward",
+       {3, 8},
+       maxima_backward<2>},
+      {"aten.max_pool3d_with_indices_backward aten.adaptive_max_pool3d_backward "
+       "aten.fractional_max_pool3d_backward",
+       {3, 8},
+       maxima_backward<3>},
       {"aten.avg_pool2d_backward", 8, sliding_means_backward<2>},
       {"aten.avg_pool3d_backward", 8, sliding_means_backward<3>},
       {"aten._adaptive_avg_pool2d_backward", 2, adaptive_means_backward<2>},

@@ -135,6 +135,7 @@ Array random_slopes(const Call& c, int i) {
 Datum rrelu_with_noise(const Call& c) {
   const Array slopes = random_slopes(c, 2);
   const Array result = like_input(c, c.tensor(0) * slopes);
+  if (c.flag(4)) c.update(1, [&] { return like_input(c, slopes); });
   if (c.op().result_types.size() == 1) return result;
   return List{result, c.flag(4) ? like_input(c, slopes) : c[1]};
 }
@@ -144,14 +145,22 @@ Datum rrelu_with_noise(const Call& c) {
 Rules random_rules() {
   return {
       {"aten.rand aten.rand.generator", {5, 6}, rand<false>},
-      {"aten.rand_like", 6, rand<true>},
+      {"aten.rand_like aten.rand_like.generator", {6, 7}, rand<true>},
       {"aten.randn aten.randn.generator", {5, 6}, randn<false>},
-      {"aten.randn_like", 6, randn<true>},
+      {"aten.randn_like aten.randn_like.generator", {6, 7}, randn<true>},
       {"aten.randint aten.randint.generator", {6, 7}, randint<1>},
       {"aten.randint.low aten.randint.low_generator", {7, 8}, randint<2>},
       {"aten.randint_like", 7, randint_like<1>},
       {"aten.randint_like.low_dtype", 8, randint_like<2>},
       {"aten.randperm aten.randperm.generator", {5, 6}, permutation},
+      {"aten.random.from", 4,
+       [](const Call& c) {
+         return draw_integers(c, c.tensor(0).shape(), c.size(1), c.size(2), c.tensor(0).dtype());
+       }},
+      {"aten.random.to", 3,
+       [](const Call& c) {
+         return draw_integers(c, c.tensor(0).shape(), 0, c.size(1), c.tensor(0).dtype());
+       }},
       {"aten.multinomial", 4, multinomial},
       {"aten.bernoulli", 2, bernoulli<0>},
       {"aten.bernoulli.p aten.bernoulli.float aten.bernoulli.Tensor", 3, bernoulli<1>},

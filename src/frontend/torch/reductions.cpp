@@ -2,6 +2,7 @@
 
 #include "frontend/torch/operands.h"
 #include "frontend/torch/rules.h"
+#include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/sorting.h"
 #include "ops/special.h"
@@ -42,12 +43,7 @@ Datum mean_of_numbers(const Call& c) {
 
 Datum sum_to_size(const Call& c) {
   const Array x = c.tensor(0);
-  const Shape shape = c.sizes(1);
-  const int extra = x.rank() - static_cast<int>(shape.size());
-  if (extra < 0) fail("cannot sum {} to {}", x.shape_string(), c.graph().str(shape));
-  Axes axes = ops::axis_range(0, x.rank());
-  std::erase_if(axes, [&](std::int64_t axis) { return axis >= extra && shape[axis - extra] != 1; });
-  return reshape(accumulate(Op::Add, convert(x, c.declared_dtype().value_or(x.dtype())), {axes}), shape);
+  return sum_to_shape(convert(x, c.declared_dtype().value_or(x.dtype())), c.sizes(1));
 }
 
 template <Op op>
@@ -211,7 +207,7 @@ Rules reduction_rules() {
       {"aten.cumprod", 3, running<Op::Mul>},
       {"aten.cummax", 2, running_extreme<Op::Max>},
       {"aten.cummin", 2, running_extreme<Op::Min>},
-      {"aten.logcumsumexp", 2, running_log_sum_exp},
+      {"aten.logcumsumexp aten._logcumsumexp", 2, running_log_sum_exp},
       {"aten.diff", 5, differences},
       {"aten.trapezoid.x aten.trapezoid.dx aten.trapz.x aten.trapz.dx", 3, trapezoids<false>},
       {"aten.cumulative_trapezoid.x aten.cumulative_trapezoid.dx", 3, trapezoids<true>},

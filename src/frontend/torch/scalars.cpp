@@ -77,7 +77,10 @@ Datum sizes_as_list(const Call& c) { return List(real_part(c).shape().begin(), r
 /// As they would be for a contiguous tensor.
 Datum stride(const Call& c) {
   const Array x = real_part(c);
-  return element_count(std::span(x.shape()).subspan(ops::resolve_axis(c.integer(1), x.rank()) + 1));
+  Expr elements = 1;
+  for (const Expr& size : std::span(x.shape()).subspan(ops::resolve_axis(c.integer(1), x.rank()) + 1))
+    elements = elements * max(size, 1);
+  return elements;
 }
 
 bool are_sizes(const Call& c) {

@@ -177,14 +177,46 @@ Datum count_bins(const Call& c) {
                      ops::measure(maximum(end, count_beside(c.size(2), end)), 0, kMaxSize));
 }
 
+/// The ends of a histogram: those given, or else the extremes of `x`. Equal ones move apart by `margin`.
+std::pair<Array, Array> histogram_range(Array x, const Datum& low, const Datum& high, double margin) {
+  const auto end = [&](const Datum& given, Op op) {
+    const DType dtype = ops::working_type(x.dtype());
+    return given.get_if<None>() ? reduce(op, x, {{0}}, dtype) : as_array(x.graph(), given, dtype);
+  };
+  const Array first = end(low, Op::Min);
+  const Array last = end(high, Op::Max);
+  return {where(equal(first, last), first - margin, first), where(equal(first, last), last + margin, last)};
+}
+
+/// Reads the operands `weight, density` from the end. The last bin includes its upper edge.
+Datum histogram(const Call& c) {
+  const Array x = flattened(float_tensor(c, 0));
+  Array edges;
+  if (c[1].get_if<Array>()) {
+    edges = flattened(c.tensor(1));
+  } else {
+    const List ends = c.has(2) ? c.list(2) : x.size(0) == 0 ? List{0.0, 1.0} : List(2);
+    if (ends.size() != 2) fail("a range has two ends");
+    const auto [low, high] = histogram_range(x, ends[0], ends[1], 0.5);
+    edges = like_input(
+        c, stored_form(c.as("aten.linspace", {low, high, c.size(1) + 1, Expr(7), None(), None(), None()})));
+  }
+  const Expr count = edges.size(0) - 1;
+  c.graph().require_le(1, count, "there must be a bin");
+  const Array is_inside = greater_equal(x, select(edges, 0, 0)) & less_equal(x, select(edges, 0, -1));
+  const Array weights =
+      c.has(c.count() - 2) ? flattened(c.tensor(c.count() - 2)) : ops::full(c.graph(), x.dtype(), 1.0);
+  const Array bins = search_sorted(slice(edges, 0, {1, count - 1}), x, true);
+  Array totals = add_to_bins(bins, where(is_inside, weights, 0), count);
+  if (c.flag(c.count() - 1))
+    totals = totals / sum(totals, {{0}}) / (slice(edges, 0, {1, count}) - slice(edges, 0, {0, count}));
+  return List{like_input(c, totals), edges};
+}
+
 Datum histogram_counts(const Call& c) {
   const Array x = flattened(float_tensor(c, 0));
   const bool is_given = c.real(2) != c.real(3) || x.size(0) == 0;
-  Array low = is_given ? beside(c, 2, x) : reduce(Op::Min, x, {{0}}, x.dtype());
-  Array high = is_given ? beside(c, 3, x) : reduce(Op::Max, x, {{0}}, x.dtype());
-  const Array margin = where(equal(low, high), 1, 0 * low);
-  low = low - margin;
-  high = high + margin;
+  const auto [low, high] = histogram_range(x, is_given ? c[2] : None(), is_given ? c[3] : None(), 1);
   const Array bins = cast((x - low) * count_beside(c.size(1), x) / (high - low), DType::I64);
   const Array is_inside = convert(greater_equal(x, low) & less_equal(x, high), low.dtype());
   return like_input(c, add_to_bins(clamp(bins, 0, count_beside(c.size(1) - 1, bins)), is_inside, c.size(1)));
@@ -215,6 +247,7 @@ Rules sorting_rules() {
       {"aten.isin.Tensor_Tensor aten.isin.Tensor_Scalar aten.isin.Scalar_Tensor", 4, is_in},
       {"aten.bincount", 3, count_bins},
       {"aten.histc", 4, histogram_counts},
+      {"aten.histogram.bin_ct aten.histogram.bins_tensor", {4, 5}, histogram},
   };
 }
 

@@ -28,6 +28,14 @@ Datum logit(const Call& c) {
   return rounded(log(x / (1 - x)), p.dtype);
 }
 
+Datum logit_backward(const Call& c) {
+  const Array p = float_tensor(c, 1);
+  const double margin = c.real_or(2, -1);
+  const Array is_outside = less(p, std::max(margin, 0.0)) | greater(p, 1 - std::max(margin, 0.0));
+  return like_input(c, where(is_outside, margin < 0 ? std::numeric_limits<double>::quiet_NaN() : 0,
+                             c.tensor(0) / (p * (1 - p))));
+}
+
 Datum polygamma_of_order(const Call& c) {
   const Promoted x = promote(c, c.operands().last(1), Promotion::ToFloat);
   return rounded(polygamma(x[0], c.integer(0)), x.dtype);
@@ -77,10 +85,12 @@ Rules special_rules() {
       {"aten.special_spherical_bessel_j0", 1,
        floating<[](Array x) { return where(is_infinite(x), 0, sine_ratio(x)); }>},
       {"aten.logit aten.special_logit", 2, logit},
+      {"aten.logit_backward", 3, logit_backward},
       {"aten.logaddexp", 2, floating<ops::log_add_exp>},
       {"aten.logaddexp2", 2, floating<[](Array a, Array b) { return log_add_exp(a * ln2, b * ln2) / ln2; }>},
-      {"aten.xlogy.Tensor aten.xlogy.Scalar_Self aten.xlogy.Scalar_Other aten.special_xlogy", 2,
-       floating<[](Array x, Array y) { return zero_wins(x, log(y), y); }>},
+      {"aten.xlogy.Tensor aten.xlogy.Scalar_Self aten.xlogy.Scalar_Other aten.special_xlogy "
+       "aten.special_xlogy.self_scalar aten.special_xlogy.other_scalar",
+       2, floating<[](Array x, Array y) { return zero_wins(x, log(y), y); }>},
       {"aten.special_xlog1py aten.special_xlog1py.self_scalar aten.special_xlog1py.other_scalar", 2,
        floating<[](Array x, Array y) { return zero_wins(x, log1p(y), y); }>},
       {"aten.special_entr", 1, floating<entropy>},

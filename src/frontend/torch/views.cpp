@@ -27,6 +27,10 @@ Array squeeze_units(const Call& c, Axes axes) {
   if (c.tensor(0).rank() == 0 && axes.empty()) return c.tensor(0);
   const std::optional<DeclaredShape>& declared = c.result_type().shape;
   const auto units = std::ranges::count_if(axes, [&](auto axis) { return x.size(axis) == 1; });
+  const auto may_be_one = [&](auto axis) {
+    return x.size(axis) != 1 && !provably_le(2, x.size(axis)) && x.size(axis) != 0;
+  };
+  if (!declared && std::ranges::any_of(axes, may_be_one)) fail("the result's rank depends on a dynamic size");
   const bool drops_dynamic = declared && std::ssize(*declared) < x.rank() - units;
   std::erase_if(axes,
                 [&](auto axis) { return x.size(axis).is_constant() ? x.size(axis) != 1 : !drops_dynamic; });
@@ -120,6 +124,10 @@ Datum put_into_zeros(const Call& c) {
 /// Reads the operands `offset, dim1, dim2` from position `i`.
 ops::Selection diagonal_at(const Call& c, Array x, int i) {
   return select_diagonal(x, c.size(i), c.integer_or(i + 1, -2), c.integer_or(i + 2, -1));
+}
+
+Array put_diagonal(const Call& c, Array x, Array updates) {
+  return scatter(x, diagonal_at(c, x, 2), convert(updates, x.dtype()));
 }
 
 Array embed_diagonal(const Call& c, Array diagonal) {
@@ -227,7 +235,7 @@ Rules view_rules() {
        [](const Call& c) { return depth_to_space(c.tensor(0), c.integer(1), BlockOrder::ChannelsFirst); }},
       {"aten.pixel_unshuffle", 2,
        [](const Call& c) { return space_to_depth(c.tensor(0), c.integer(1), BlockOrder::ChannelsFirst); }},
-      {"aten.channel_shuffle", 2, shuffle_channels},
+      {"aten.channel_shuffle aten.native_channel_shuffle", 2, shuffle_channels},
 
       // The third operand of `expand` is a hint for PyTorch's tracer.
       {"aten.expand aten.broadcast_to", {2, 3}, expand},
@@ -252,13 +260,13 @@ Rules view_rules() {
       {"aten.slice_backward", 6, put_into_zeros<put_slice>},
       {"aten.select_backward", 4, put_into_zeros<put_selected>},
 
+      {"aten.unfold_backward", 5,
+       [](const Call& c) { return linear_gradient(c, c.sizes(1), unfold, c.operands().subspan(2)); }},
+      {"aten.diagonal_backward", 5, put_into_zeros<put_diagonal>},
+
       {"aten.diagonal aten.linalg_diagonal", 4,
        [](const Call& c) { return gather(c.tensor(0), diagonal_at(c, c.tensor(0), 1)); }},
-      {"aten.diagonal_scatter", 5,
-       [](const Call& c) {
-         return scatter(c.tensor(0), diagonal_at(c, c.tensor(0), 2),
-                        convert(c.tensor(1), c.tensor(0).dtype()));
-       }},
+      {"aten.diagonal_scatter", 5, [](const Call& c) { return put_diagonal(c, c.tensor(0), c.tensor(1)); }},
       {"aten.diag_embed", 4, [](const Call& c) { return embed_diagonal(c, c.tensor(0)); }},
       {"aten.diagflat", 2, [](const Call& c) { return embed_diagonal(c, flattened(c.tensor(0))); }},
       {"aten.diag", 2,
