@@ -1,7 +1,11 @@
 #include "passes/passes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <ranges>
+
+#include "passes/index_maps.h"
 
 namespace tidemill::passes {
 namespace {
@@ -83,11 +87,6 @@ Index index_in_order(const Shape& shape, const Order& order) {
   return index;
 }
 
-Index composed(Index map, const Index& index) {
-  for (Expr& position : map) position = position.at(index);
-  return map;
-}
-
 class Layouts {
  public:
   explicit Layouts(ir::Graph& graph) : graph_(graph) {}
@@ -114,8 +113,8 @@ class Layouts {
     const auto [known, is_new] = strides_.try_emplace(x);
     if (is_new && from_products_.contains(x)) known->second = row_major(x->shape);
     const Strides* strides = &known->second;
-    for (auto view = views.rbegin(); view != views.rend(); ++view)
-      strides = &(strides_[*view] = strides_through(**view, *strides));
+    for (const Value view : std::views::reverse(views))
+      strides = &(strides_[view] = strides_through(*view, *strides));
     return *strides;
   }
 

@@ -1,3 +1,4 @@
+#include "passes/index_maps.h"
 #include "passes/passes.h"
 
 namespace tidemill::passes {
@@ -6,12 +7,6 @@ namespace {
 using ir::Index;
 using ir::Kind;
 using ir::Value;
-
-Index composed(const Index& map, const Index& at) {
-  Index result;
-  for (const ir::Expr& position : map) result.push_back(position.at(at));
-  return result;
-}
 
 /// The first value behind views of `x`, or `stop` if that comes sooner, and where x's elements lie in it.
 std::pair<Value, Index> behind_views(Value x, Value stop) {
