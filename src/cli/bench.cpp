@@ -21,7 +21,7 @@ std::function<void()> steady_call(const Job& job, std::optional<int> gpu) {
   if (!gpu) return [&job] { job.call(); };
   std::vector<View> inputs;
   for (const Tensor& input : job.inputs()) inputs.push_back(copy_to_gpu(input, *gpu));
-  const auto call = [&job, gpu, inputs] {
+  auto call = [&job, gpu, inputs] {
     call_on_gpu(job.function(), inputs);
     wait_for_gpu(*gpu);
   };

@@ -1,5 +1,6 @@
 // What happens between the host and the GPU.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <thread>

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import DIGITS, ROOT, SHARED, needs_shared, python
+from harness import BINARY, DIGITS, ROOT, SHARED, needs_shared, python
 from nvidia import on_stand_in
 
 RUN_DIGITS = [
@@ -65,12 +65,14 @@ def test_refuses_other_names(tidemill, device):
     tidemill.refuses("run", *RUN_DIGITS, "--device", device, saying=[f"{device} is not supported"], status=2)
 
 
+def run_tests(*names, env):
+    tests = [ROOT / "tests" / name for name in names]
+    python("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp=inner", *tests, env=env)
+
+
 def test_the_python_module(empty_folder):
     # The driver is loaded once in a process, so these have one of their own.
-    tests = ROOT / "tests/cuda/in_python.py"
-    python(
-        "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp=inner", tests, env=on_stand_in(devices=2)
-    )
+    run_tests("cuda/in_python.py", env=on_stand_in(devices=2))
 
 
 @needs_shared
@@ -109,3 +111,12 @@ def test_the_libraries_accept_every_call_at_full_size(tidemill, program):
     name, *options = program.split()
     arguments = ["bench", SHARED / "programs" / name, *options, "--random", "--repeat=1", "--device=cuda"]
     assert "stand-in:" not in tidemill(*arguments, env=on_stand_in(skips_work=1)).stderr
+
+
+@pytest.mark.heavy
+def test_the_op_suites_need_no_gpu_code(empty_folder):
+    command = empty_folder / "tidemill"
+    command.write_text(f'#!/bin/sh\nexec {shlex.quote(str(BINARY))} "$@" --device=cuda\n')
+    command.chmod(0o755)
+    suites = ["pytorch/test_opinfo.py::test_slice", "linalg/test_linalg.py::test_matches_numpy"]
+    run_tests(*suites, env=on_stand_in() | {"TIDEMILL": str(command)})

@@ -217,7 +217,7 @@ class AttentionEmitter {
         std::vector<Value> sums;
         for (int i = 0; i < value_lanes_; ++i)
           sums.push_back(sums_[4 * (vector * value_lanes_ + i) + 2 * row + side].get());
-        const Value result = select(equal(total, 0.0), otherwise, from_lanes(sums) * inverse);
+        Value result = select(equal(total, 0.0), otherwise, from_lanes(sums) * inverse);
         epilogue.terms.sums = [&] { return result; };
         epilogue.at(batch_, rows_[row], quad_ * 2 + (8 * vector + side), value_lanes_,
                     [&] { epilogue.terms.store(epilogue.root()); });

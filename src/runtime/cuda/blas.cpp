@@ -32,7 +32,7 @@ const BlasApi& blas() {
 template <class T>
 void set_attribute(const Entry<Handle, int, const void*, std::size_t>& set, const Owned& object,
                    int attribute, T value) {
-  set(object.get(), attribute, &value, sizeof value);
+  set(object.get(), attribute, static_cast<const void*>(&value), sizeof value);
 }
 
 std::uint32_t alignment_of(Address address) {

@@ -8,6 +8,7 @@
 #include "runtime/cuda/runner.h"
 #include "runtime/memory_plan.h"
 #include "support/error.h"
+#include "support/guard_pages.h"
 #include "tidemill/interrupt.h"
 
 namespace tidemill::runtime::cuda {
@@ -165,8 +166,13 @@ class CudaBackend : public Backend {
            planned_bytes(plan) / 1e6, total / 1e6);
     }
     auto* arena = arena_.get<std::byte>(plan.arena_bytes);
-    for_buffers(Buffer::Kind::Temporary,
-                [&](std::size_t id, const Buffer&) { addresses_[id] = arena + plan.offsets[id]; });
+    if (!separate_.empty()) replays_.clear();
+    separate_.clear();
+    for_buffers(Buffer::Kind::Temporary, [&](std::size_t id, const Buffer&) {
+      addresses_[id] = guard_pages() == GuardPages::None
+                           ? arena + plan.offsets[id]
+                           : separate_.emplace_back(allocate_on_gpu(plan.bytes[id])).get();
+    });
     planned_symbols_ = symbols;
   }
 
@@ -281,6 +287,8 @@ class CudaBackend : public Backend {
 
   std::optional<std::vector<std::int64_t>> planned_symbols_;
   GrowingBlock arena_{allocate_on_gpu};
+  /// In place of the arena, under guard pages. A memory checker then sees where each temporary ends.
+  std::vector<std::shared_ptr<void>> separate_;
   GrowingBlock workspace_{allocate_on_gpu};
   std::vector<GrowingBlock> late_blocks_{static_cast<std::size_t>(schedule_.late_blocks),
                                          GrowingBlock(allocate_on_gpu)};

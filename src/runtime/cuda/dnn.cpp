@@ -37,7 +37,9 @@ Attribute integers(int name, std::span<const std::int64_t> values) {
   return {name, CUDNN_TYPE_INT64, std::ssize(values), values.data()};
 }
 /// The value must last until the descriptor is made.
-Attribute one(int name, int type, const auto& value) { return {name, type, 1, &value}; }
+Attribute one(int name, int type, const auto& value) {
+  return {name, type, 1, static_cast<const void*>(&value)};
+}
 Attribute link(int name, const Handle& other) { return one(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, other); }
 
 }  // namespace
@@ -93,7 +95,7 @@ class Dnn::Builder {
     const auto fetch = [&](std::vector<Handle>& into) {
       std::int64_t count = 0;
       dnn().cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
-                                     std::ssize(into), &count, into.data());
+                                     std::ssize(into), &count, static_cast<void*>(into.data()));
       return count;
     };
     std::vector<Handle> all;
@@ -157,8 +159,8 @@ std::optional<Dnn::Plan> Dnn::build(bool allows_tensor_cores,
       dnn().cudnnBackendGetAttribute(finished, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
                                      &count, &bytes);
       return Plan{std::move(builder.made), bytes};
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): the heuristics also list engines that then refuse.
+    } catch (const Error&) {
+      continue;  // The heuristics also list engines that then refuse.
     }
   }
   return std::nullopt;

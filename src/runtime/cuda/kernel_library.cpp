@@ -1,6 +1,5 @@
 #include "runtime/cuda/kernel_library.h"
 
-#include <atomic>
 #include <fstream>
 #include <sstream>
 
@@ -72,7 +71,6 @@ std::vector<std::string> KernelLibrary::sources() const {
 // The cache holds PTX. The driver has a cache of its own for what it makes of that.
 void KernelLibrary::build(Gpu& gpu, ThreadPool& pool, const KernelCache& cache) {
   const std::string identity = codegen::cuda::ptx_identity(gpu.architecture());
-  std::atomic<bool> cache_grew = false;
   pool.run(size(), [&](std::int64_t i, int) {
     Kernel& kernel = kernels_[i];
     const std::string source = kernel.emit(kernel.work);
@@ -83,13 +81,11 @@ void KernelLibrary::build(Gpu& gpu, ThreadPool& pool, const KernelCache& cache) 
     if (!ptx) {
       ptx = ptx_for(gpu, source, name);
       cache.insert(name, *ptx);
-      cache_grew = true;
     }
     const Gpu::Current current(gpu);
     kernel.module = load_module(gpu, *ptx);
     driver().cuModuleGetFunction(&kernel.function, kernel.module.get(), name.c_str());
   });
-  if (cache_grew) cache.trim();
 }
 
 }  // namespace tidemill::runtime::cuda

@@ -144,8 +144,8 @@ Task convolution_task(const Descriptor& graph, const Descriptor& pack) {
   const Strided w = bound_tensor(operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W), pack);
   const Strided y = bound_tensor(convolved(graph), pack);
   const Descriptor& sweep = operation.linked(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
-  const std::vector<std::int64_t> strides = sweep.list(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES);
-  const std::vector<std::int64_t> dilations = sweep.list(CUDNN_ATTR_CONVOLUTION_DILATIONS);
+  const std::vector<std::int64_t>& strides = sweep.list(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES);
+  const std::vector<std::int64_t>& dilations = sweep.list(CUDNN_ATTR_CONVOLUTION_DILATIONS);
   require(sweep[CUDNN_ATTR_CONVOLUTION_CONV_MODE] == CUDNN_CROSS_CORRELATION, "the filters would be flipped");
   require(x.sizes[0] == y.sizes[0] && x.sizes[1] == w.sizes[1] && w.sizes[0] == y.sizes[1],
           "the channels differ");

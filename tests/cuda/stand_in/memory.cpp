@@ -54,10 +54,10 @@ void release(std::uint64_t address) {
 }
 
 const Allocation& allocation_at(std::uint64_t address, std::uint64_t bytes) {
-  auto found = heap().allocations.upper_bound(address);
-  require(found != heap().allocations.begin() && (--found)->second.holds(address, bytes),
+  const auto next = heap().allocations.upper_bound(address);
+  require(next != heap().allocations.begin() && std::prev(next)->second.holds(address, bytes),
           "the {} bytes at {:#x} are outside every allocation", bytes, address);
-  return found->second;
+  return std::prev(next)->second;
 }
 
 std::byte* contents_at(std::uint64_t address, std::uint64_t bytes) {

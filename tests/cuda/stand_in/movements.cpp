@@ -1,6 +1,7 @@
 // Instructions that move data: between registers, between lanes, and to and from memory.
 
 #include <cstring>
+#include <utility>
 
 #include "ptx.h"
 

@@ -7,8 +7,8 @@ namespace tidemill::stand_in {
 #ifdef __x86_64__
 __attribute__((target_clones("avx512f", "default")))
 #endif
-void multiply_rows(const float* a, const float* b, float* sums, std::int64_t m, std::int64_t n,
-                   std::int64_t k) {
+static void multiply_in_tiles(const float* a, const float* b, float* sums, std::int64_t m, std::int64_t n,
+                              std::int64_t k) {
   constexpr int kWidth = 16;
   constexpr int kTile = 4;
   using Vector = float __attribute__((vector_size(kWidth * sizeof(float))));
@@ -39,6 +39,11 @@ void multiply_rows(const float* a, const float* b, float* sums, std::int64_t m, 
       }
     }
   }
+}
+
+void multiply_rows(const float* a, const float* b, float* sums, std::int64_t m, std::int64_t n,
+                   std::int64_t k) {
+  multiply_in_tiles(a, b, sums, m, n, k);
 }
 
 }  // namespace tidemill::stand_in
