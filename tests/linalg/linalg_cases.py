@@ -348,6 +348,25 @@ CASES = {
             7 + (a.astype(int) - 7) @ (b.astype(int) - 7),
         ],
     ),
+    "a generic product of bytes": Case(
+        "20x1500xi8 30x1500xi8",
+        """%seven = arith.constant 7 : i32
+        %empty = tensor.empty() : T[20x30xi32]
+        %out = linalg.fill ins(%seven : i32) outs(%empty : T[20x30xi32]) -> T[20x30xi32]
+        %0 = linalg.generic {indexing_maps = [M[i, j, k -> i, k], M[i, j, k -> j, k], M[i, j, k -> i, j]],
+                             iterator_types = ["parallel", "parallel", "reduction"]}
+            ins(%a, %b : T[20x1500xi8], T[30x1500xi8]) outs(%out : T[20x30xi32]) {
+        ^bb0(%x: i8, %y: i8, %sum: i32):
+          %1 = arith.extui %x : i8 to i32
+          %2 = arith.extsi %y : i8 to i32
+          %3 = arith.muli %1, %2 : i32
+          %4 = arith.addi %sum, %3 : i32
+          linalg.yield %4 : i32
+        } -> T[20x30xi32]
+        return %0 : T[20x30xi32]""",
+        [integers(20, 1500, dtype=np.int8), integers(30, 1500, dtype=np.int8, low=60, high=128)],
+        lambda a, b: 7 + a.view(np.uint8).astype(int) @ b.T,
+    ),
     "named convolutions and pooling": Case(
         "1x2x7x8xf32 3x2x2x3xf32 2x2x8xf32",
         filled("conv", "1x3x3x4")

@@ -46,6 +46,11 @@ def test_generic_syntax_as_iree_prints_it(tidemill, name):
     check_outputs(CASES[name])
 
 
+def test_a_product_of_bytes_reaches_the_product_kernels(tidemill):
+    arguments(CASES["a generic product of bytes"])
+    assert " = contract " in tidemill("inspect", "model.mlir", "--graph=final").stdout
+
+
 def test_a_quantised_product_is_one_kernel_with_nothing_stored(tidemill):
     arguments(CASES["a product with 4-bit blocks"])
     (function,) = json.loads(tidemill("inspect", "model.mlir", "--json").stdout)["functions"]

@@ -75,8 +75,10 @@ class Generic {
     if (step.op == ir::Op::Add) {
       const mlir::Operation* term = maker_of(region_, step.term);
       if (term && term->name == "arith.extf") term = maker_of(region_, term->operands[0]);
-      if (term && term->name == "arith.mulf")
-        return loops_.add_products(start, value(term->operands[0]), value(term->operands[1]));
+      if (term && (term->name == "arith.mulf" || term->name == "arith.muli")) {
+        const auto factor = [&](int i) { return as_signed_or_bool(value(term->operands[i])); };
+        return loops_.add_products(start, factor(0), factor(1));
+      }
     }
     const Array terms = as_signed_or_bool(value(step.term));
     if (!step.skips_nan) return loops_.reduce(step.op, start, terms);

@@ -138,7 +138,7 @@ Array Iteration::add_products(Array start, Array a, Array b) const {
   const ops::Labelled right = labelled(b);
   std::vector<int> kept;
   Shape shape(sizes_.size(), 1);
-  bool is_product = is_float(start.dtype()) && has_reductions();
+  bool is_product = start.dtype() != DType::Bool && has_reductions();
   for (int loop = 0; loop < std::ssize(sizes_); ++loop) {
     const auto uses = std::ranges::count(left.labels, loop) + std::ranges::count(right.labels, loop);
     if (reduces_[loop]) {
