@@ -80,6 +80,7 @@ soak: everything $(BUILD)/sanitizers.packages
 	cmake --build $(BUILD)/fuzz -j $(JOBS) --target fuzz_readers
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/campaign.py $(BUILD)/fuzz/tests/fuzz/fuzz_readers $(BUILD)/corpora \
 	    --seconds $(FUZZ_SECONDS)
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/run_corpora.py $(BUILD)/corpora
 	TIDEMILL_GUARD_PAGES=after $(BUILD)/tests/kernels_test --gtest_brief=1
 	TIDEMILL_FIRST_GRAPH=$(FIRST_GRAPH) TIDEMILL_RANDOM_GRAPHS=$(GRAPHS) $(BUILD)/tests/kernels_test --gtest_filter='RandomGraphs.*'
 

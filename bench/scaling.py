@@ -9,6 +9,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -29,7 +30,7 @@ def llama(copies: int) -> str:
     arguments = ", ".join(f"{name}: {text}" for name, text in zip(names, types.split(", "), strict=True))
     results = ", ".join([result] * copies)
     lines = [aliases, "module {"]
-    lines += [re.sub(r'(sym_name = "|@|"model"::")', rf"\1c{i}.", body) for i in range(copies)]
+    lines += [re.sub(r'(sym_name = "|@"?|"model"::")', rf"\1c{i}.", body) for i in range(copies)]
     lines.append(f"func.func @main({arguments}) -> ({results}) {{")
     lines += [
         f"%r{i} = call @c{i}.decode_bs4({', '.join(names)}) : ({types}) -> {result}" for i in range(copies)
@@ -81,7 +82,7 @@ def assertions(scale: int) -> str:
 
 def arguments(scale: int) -> str:
     """As a backward pass has, each with a size of its own and a result."""
-    count = 1000 * scale
+    count = 100 * scale
     types = ", ".join([T] * count)
     lines = [f"func.func @main({', '.join(f'%a{i}: {T}' for i in range(count))}) -> ({types}) {{"]
     lines += [f"%r{i} = torch.aten.neg %a{i} : {T} -> {T}" for i in range(count)]
@@ -99,12 +100,16 @@ PROGRAMS: dict[str, Callable[[int], str]] = {
 }
 
 
-def compile_cost(command: Path, text: str) -> tuple[float, float]:
+def write(name: str, scale: int, path: str) -> None:
+    Path(path).write_text(PROGRAMS[name](scale))
+
+
+def compile_cost(command: Path, name: str, scale: int) -> tuple[float, float]:
     """Processor seconds and peak megabytes, the mapped text included."""
-    with tempfile.NamedTemporaryFile("w") as file:
-        file.write(text)
-        file.flush()
-        # GNU time's way would count this process's memory too, which a child starts with.
+    with tempfile.NamedTemporaryFile() as file:
+        # A child's peak starts at its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write, name, scale, file.name).result()
         process = subprocess.Popen([command, "check", file.name, "--no-cache"], stdout=subprocess.DEVNULL)
         _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode != 0:
@@ -121,7 +126,7 @@ def main() -> None:
     options = parser.parse_args()
     print("| Program | Seconds | At ten times | MB | At ten times |\n|---|---|---|---|---|")
     for name in options.programs:
-        small, large = (compile_cost(options.build / "tidemill", PROGRAMS[name](scale)) for scale in (1, 10))
+        small, large = (compile_cost(options.build / "tidemill", name, scale) for scale in (1, 10))
         print(f"| {name} | {small[0]:.2f} | {large[0]:.2f} | {small[1]:.0f} | {large[1]:.0f} |", flush=True)
 
 

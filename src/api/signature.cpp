@@ -7,10 +7,8 @@
 namespace tidemill {
 namespace {
 
-Parameter describe(const ir::Graph& graph, const ir::Port& port) {
-  const std::vector<std::int64_t> symbols = typical_symbols(graph);
-  std::vector<std::string> names(graph.symbols.size());
-  std::ranges::transform(graph.symbols, names.begin(), &ir::Symbol::name);
+Parameter describe(const ir::Port& port, std::span<const std::string> names,
+                   std::span<const std::int64_t> symbols) {
   Parameter parameter{port.name, port.dtype};
   for (const ir::Expr& size : port.shape) {
     parameter.shape.push_back({size.is_constant() ? "" : size.str(names), size.evaluate(symbols)});
@@ -60,9 +58,12 @@ std::string WeightInfo::type_string() const { return Tensor(dtype, shape, nullpt
 
 Signature signature_of(const ir::Graph& graph) {
   Signature signature{.narrowest_float = narrowest_float(graph)};
-  for (const ir::Port& port : graph.inputs) signature.inputs.push_back(describe(graph, port));
+  const std::vector<std::int64_t> symbols = typical_symbols(graph);
+  std::vector<std::string> names(graph.symbols.size());
+  std::ranges::transform(graph.symbols, names.begin(), &ir::Symbol::name);
+  for (const ir::Port& port : graph.inputs) signature.inputs.push_back(describe(port, names, symbols));
   for (const auto& overwrite : graph.overwrites) signature.inputs[overwrite.input].overwritten = true;
-  for (const ir::Port& port : graph.results) signature.results.push_back(describe(graph, port));
+  for (const ir::Port& port : graph.results) signature.results.push_back(describe(port, names, symbols));
   for (const ir::Symbol& symbol : graph.symbols) {
     if (symbol.origin == ir::Symbol::Origin::Input) signature.sizes.push_back(describe(symbol));
   }
