@@ -48,7 +48,7 @@ void dump(const Options& options, const Job& job) {
 void trace(const Job& job) {
   const std::vector<ValueRange> traces =
       while_showing("tracing", [&] { return Debugger(job.function()).traces(job.inputs()); });
-  if (traces.empty()) remark("note: the function has no trace ops");
+  if (traces.empty()) remark("note: no trace op ran");
   for (const ValueRange& range : traces) report("{}: {}", range.value.place, range_text(range));
 }
 

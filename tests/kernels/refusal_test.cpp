@@ -58,5 +58,17 @@ TEST(Refusal, OfAnIndexInALoop) {
   expect_cache_is_kept(chase, 2);
 }
 
+TEST(Refusal, OfSizesThatOverflowInAValueThatIsNeverStored) {
+  Program p;
+  const ir::Expr n = p.size() + 1;
+  const Array vast = broadcast_to(p.input(F32, {n, 1, 1, 1, 1}), {n, n, n, n, n});
+  const ir::Expr count = element_count(vast.shape());
+  p.result(-reindex(reshape(vast, {count}), {}, {(count + 5) / 7}));
+  EXPECT_TRUE(p.agrees({random_tensor(F32, {3, 1, 1, 1, 1})}, 0));
+  if (gpu_under_test()) return;
+  EXPECT_THAT([&] { p.run({Tensor(F32, {40000, 1, 1, 1, 1})}); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("overflows")));
+}
+
 }  // namespace
 }  // namespace tidemill::testing
