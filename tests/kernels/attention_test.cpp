@@ -62,6 +62,33 @@ TEST_P(Attention, F32) { sweep_attention(target(), F32, false, kF32Tolerance); }
 TEST_P(Attention, Causal) { sweep_attention(target(), F32, true, kF32Tolerance); }
 TEST_P(Attention, F16) { sweep_attention(target(), F16, false, kAttentionInt16Tolerance); }
 
+TEST_P(Attention, FewQueriesStreamTheKeys) {
+  for (const auto& [dtype, queries] : {std::pair{F32, 1}, {F16, 3}, {F8E4M3FNUZ, 4}}) {
+    Program p(target());
+    const Array q = p.input(dtype, {2, queries, p.size()});
+    const Array k = p.input(dtype, {2, p.size(), q.size(2)});
+    p.result(attend(q, k, k, {}, F32));
+    for (const auto& [keys, depth] : {std::pair{0, 4}, {1, 1}, {255, 20}, {600, 130}}) {
+      ASSERT_TRUE(
+          p.agrees({random_tensor(dtype, {2, queries, depth}, 1), random_tensor(dtype, {2, keys, depth}, 2)},
+                   kF32Tolerance));
+    }
+  }
+}
+
+TEST_P(Attention, AnyScale) {
+  Program p(target());
+  const Array x = p.input(F32, {13, 8});
+  const Array k = p.input(F32, {300, 8});
+  p.result(
+      x.with(p.graph.attention(x.value(), k.value(), k.value(), p.input(F32, {}).value(), nullptr, F32, 0)));
+  for (const double scale : {1.0, 1.5, 0.0, -0.5, 1e-40, kNan}) {
+    ASSERT_TRUE(p.agrees(
+        {random_tensor(F32, {13, 8}, 1), random_tensor(F32, {300, 8}, 2), tensor_of(F32, {}, {scale})},
+        kF32Tolerance));
+  }
+}
+
 TEST_P(Attention, OutliersFallBackToF32) {
   Program p(target());
   const Array q = p.input(F16, {100, 64});
