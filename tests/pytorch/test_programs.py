@@ -288,6 +288,19 @@ def test_what_does_not_run_is_named(tidemill, statement, phrases):
     tidemill.refuses("run", model, "--random", saying=["model.mlir:", *phrases])
 
 
+def test_a_callee_may_not_change_its_callers_list(tidemill):
+    callee = "func.func private @grow(%l: L, %n: I) {\n%0 = aten.append.t %l, %n : L, I -> L\nreturn\n}"
+    model = program(
+        "() -> I",
+        """%list = prim.ListConstruct %i1 : (I) -> L
+        func.call @grow(%list, %i2) : (L, I) -> ()
+        %length = aten.len.t %list : L -> I
+        return %length : I""",
+        callee,
+    )
+    tidemill.refuses("run", model, saying=["aten.append.t", "passed to"])
+
+
 def test_out_operands_are_written_in_their_own_type(run):
     model = program(
         "(%x: T<[2],f32>, %sum: T<[2],f64>, %top: T<[],f32>, %place: T<[],si64>) -> T",

@@ -44,7 +44,20 @@ List joined(std::span<const Datum> front, std::span<const Datum> back = {}) {
 
 int item_place(const Call& c) { return ops::resolve_axis(c.integer(1), static_cast<int>(c.list(0).size())); }
 
+bool is_parameter(const std::vector<mlir::Operation>& operations, mlir::ValueId id) {
+  return std::ranges::any_of(operations, [&](const mlir::Operation& op) {
+    if (op.regions.empty()) return false;
+    const mlir::Region& body = op.regions[0];
+    return mlir::is_module(op.name)
+               ? is_parameter(body.operations, id)
+               : id >= body.first_argument && id < body.first_argument + std::ssize(body.argument_types);
+  });
+}
+
 Datum mutate_list(const Call& c, const List& changed) {
+  // Lists are passed by value here, so the caller would not see the change.
+  if (is_parameter(c.interpreter().symbols().module().operations, c.op().operands[0]))
+    fail("a list cannot change inside a function that it was passed to");
   if (c.graph().scope() != ir::kAtEntry) fail("a list cannot change under a condition that depends on data");
   c.interpreter().rebind(c.op().operands[0], changed);
   return changed;
