@@ -55,7 +55,8 @@ void bind_gpu_arrays(nb::module_& module) {
                    [](const GpuArray& self) { return nb::tuple(nb::cast(self.view.elements.shape())); })
       .def_prop_ro("dtype", [](const GpuArray& self) { return numpy_dtype(self.view.elements.dtype()); })
       .def("numpy", download, nb::sig("def numpy(self) -> typing.Any"), "A copy in the processor's memory.")
-      .def("__dlpack__", export_gpu_array, "stream"_a = nb::none(), "options"_a)
+      .def("__dlpack__", export_gpu_array, "stream"_a = nb::none(), "options"_a,
+           nb::sig("def __dlpack__(self, stream: int | None = None, **options: object) -> typing.Any"))
       .def("__dlpack_device__",
            [](const GpuArray& self) { return std::pair<int, int>(kDLCUDA, *self.view.gpu); })
       .def("__repr__", [](const GpuArray& self) {

@@ -79,6 +79,7 @@ static void test_updates_and_refusals(const tidemill_model* model) {
   FAILS(tidemill_function_call(take, inputs, 2, &result, 1), "input arg1 is f32[2]");
   inputs[1].dtype.lanes = 4;
   FAILS(tidemill_function_call(take, inputs, 2, &result, 1), "4 lanes");
+  inputs[1].dtype.lanes = 1;
   inputs[0].device.device_type = kDLCUDA;
   FAILS(tidemill_function_call(take, inputs, 2, &result, 1),
         "input arg0: it is not in the processor's memory");
