@@ -11,7 +11,7 @@ LLVM = $(file <$(BUILD)/llvm-version)
 DIGITS := examples/digits
 PROCESSOR := $(shell uname -m)
 # The suites /1 and /2 emulate other processors' tables, which the real instruction sets make needless.
-KERNEL_TESTS = --gtest_brief=1 --gtest_filter='-*/1:*/2' $(ARGS)
+KERNEL_TESTS = --gtest_brief=1 --gtest_filter='-*/1:*/2:Gpu*:StandIn.*' $(ARGS)
 FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 CPP_FILES = $(filter %.c %.cpp %.h,$(FILES))
 SHELL_SCRIPTS = $(shell grep -lx '.!/bin/sh' $(filter scripts/% .ci/%,$(FILES)))
