@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "support/control_group.h"
 #include "support/error.h"
@@ -44,31 +45,49 @@ ThreadPool::ThreadPool(int threads) : size_(pool_size(threads)), arena_(size_) {
 
 void ThreadPool::run(std::int64_t count, const std::function<void(std::int64_t, int)>& body) {
   InterruptCheck* const callers_check = InterruptCheck::current();
-  std::atomic<std::int64_t> next = 0;
-  const auto take_tasks = [&](int worker) {
-    // A thread that waits for its own tasks may take another caller's, which its check must not end.
-    const bool polls = callers_check != nullptr && callers_check == InterruptCheck::current();
-    try {
-      for (std::int64_t task = next++; task < count; task = next++) {
-        if (polls) callers_check->poll();
-        body(task, worker);
-      }
-    } catch (...) {
-      next = count;
-      throw;
-    }
+  // A thread that waits for its own tasks may take another caller's, which its check must not end.
+  const auto take = [&](std::int64_t task, int worker) {
+    if (callers_check != nullptr && callers_check == InterruptCheck::current()) callers_check->poll();
+    body(task, worker);
   };
-  if (count <= 1 || size_ == 1) return take_tasks(0);
+  if (count <= 1 || size_ == 1) {
+    for (std::int64_t task = 0; task < count; ++task) take(task, 0);
+    return;
+  }
 
-  std::atomic<int> workers = 0;
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> next;
+    std::int64_t end;
+    std::atomic<bool> has_owner;
+  };
+  const auto workers = static_cast<int>(std::min<std::int64_t>(size_, count));
+  std::vector<Share> shares(workers);
+  for (int worker = 0; worker < workers; ++worker) {
+    shares[worker].next.store(first_task(count, worker), std::memory_order_relaxed);
+    shares[worker].end = first_task(count, worker + 1);
+  }
+  std::atomic<int> arrivals = 0;
   // Each worker recruits two more. One that no thread picks up in time finds nothing left to do, so a busy
   // processor delays no one.
   const auto work = [&](const Arena::Recruit& recruit) {
-    const int worker = workers++;
-    for (const int helper : {2 * worker + 1, 2 * worker + 2}) {
-      if (helper < std::min<std::int64_t>(size_, count)) recruit();
+    const int arrival = arrivals++;
+    thread_local int usual = arrival;
+    int worker = arrival == 0 ? 0 : usual % workers;
+    while (shares[worker].has_owner.exchange(true)) worker = (worker + 1) % workers;
+    if (workers == size_) usual = worker;
+    for (const int helper : {2 * arrival + 1, 2 * arrival + 2}) {
+      if (helper < workers) recruit();
     }
-    take_tasks(worker);
+    try {
+      for (int i = 0; i < workers; ++i) {
+        Share& share = shares[(worker + i) % workers];
+        for (std::int64_t task = 0; share.next < share.end && (task = share.next++) < share.end;)
+          take(task, worker);
+      }
+    } catch (...) {
+      for (Share& share : shares) share.next = share.end;
+      throw;
+    }
   };
   arena_.run(std::cref(work));
 }

@@ -60,7 +60,9 @@ class ProductRunner : public Runner {
     }
   }
 
-  std::span<const float> first_weights(int worker) const override { return weights_of(grid_, worker); }
+  std::span<const float> first_weights(const ThreadPool& pool, int worker) const override {
+    return weights_of(grid_, pool.first_task(grid_.tasks(), worker));
+  }
 
   void run(const Call& call) override {
     const std::int64_t batch = call.size(step_.batch);
@@ -79,7 +81,7 @@ class ProductRunner : public Runner {
     const Grid grid = partition(call, engine, batch, rows_);
     constexpr double kWorthSharing = 1 << 22;
     const bool shares = !kept(a_, engine).words && !engine.reads_left_in_place(a_.source(0)) &&
-                        grid.columns.parts > (engine.is_guarded() ? 1 : 2) && work(rows_) > kWorthSharing;
+                        grid.columns.parts > 2 && work(rows_) > kWorthSharing;
     if (!shares) return multiply(call, engine, grid, 0, 0, kept(a_, engine));
     constexpr std::int64_t kMostSharedWords = 40 << 20;
     const std::int64_t slab_words = engine.chunk_count(depth_) * engine.left_chunk_stride(depth_, kSlabRows);
@@ -237,10 +239,11 @@ class ProductRunner : public Runner {
     run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch),
                [&](std::int64_t task, int worker) {
                  Block block = grid.block(task);
-                 const std::int64_t next = task + call.pool.size();
-                 const std::span<const float> next_weights = next >= grid.tasks() && next_with_weights
-                                                                 ? next_with_weights->first_weights(worker)
-                                                                 : weights_of(grid, next);
+                 const bool is_last =
+                     task + 1 == grid.tasks() || task + 1 == call.pool.first_task(grid.tasks(), worker + 1);
+                 const std::span<const float> next_weights =
+                     is_last && next_with_weights ? next_with_weights->first_weights(call.pool, worker)
+                                                  : weights_of(grid, task + 1);
                  block.batch += first_matrix;
                  block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
                  const Source a = a_.source(block.batch);

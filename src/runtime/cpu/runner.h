@@ -106,7 +106,9 @@ class Runner {
   /// Gives it room for them, or none. It forgets those that it had.
   virtual void keep_weights_in(std::byte* /*memory*/) {}
   /// The packed weights that this worker will probably read first, to judge by the last call.
-  virtual std::span<const float> first_weights(int /*worker*/) const { return {}; }
+  virtual std::span<const float> first_weights(const ThreadPool& /*pool*/, int /*worker*/) const {
+    return {};
+  }
 
   /// The next one that keeps packed weights, or null.
   const Runner* next_with_weights = nullptr;
