@@ -21,6 +21,7 @@ from .measure import time_calls
 from .report import seconds, table
 
 FULL_BATCH = 8
+PEER_SECONDS = 0.5
 #: Relative to the norm of PyTorch's result in f32. These only keep a broken run out of the table.
 F32_TOLERANCE, F16_TOLERANCE = 1e-3, 5e-2
 
@@ -133,24 +134,26 @@ def time_tidemill(case: Case, form: str, wanted: Any, tidemill: Path, scratch: P
 
 
 def measure(case: Case, onnx: Path, tidemill: Path, rounds: int) -> Iterator[tuple[str, float, list[str]]]:
-    """Each form's ratio and row. The machine's speed drifts, so all take turns and count with their best."""
+    """Each form's ratio and row. The machine's speed drifts, so all take turns."""
     wanted = first(case.module(*case.inputs.values()))
     peers = load_peers(case, onnx, wanted)
-    theirs: list[tuple[float, str]] = []
+    theirs: dict[str, list[float]] = {name: [] for name in peers}
     ours: dict[str, list[dict[str, float]]] = {form: [] for form in case.forms}
     with tempfile.TemporaryDirectory() as scratch:
         for _ in range(rounds):
             for form, runs in ours.items():
                 runs.append(time_tidemill(case, form, wanted, tidemill, Path(scratch)))
             for name, call in peers.items():
-                theirs.append((time_calls(call), name))
+                theirs[name].append(time_calls(call, PEER_SECONDS))
                 # A peer's threads spin for a while after its last call.
                 time.sleep(0.3)
-    peer_s, peer = min(theirs)
+    peer_s, peer = min((statistics.median_low(times), name) for name, times in theirs.items())
     for form, runs in ours.items():
-        best = min(runs, key=lambda run: run["median_s"])
-        ratio = peer_s / best["median_s"]
-        figures = [seconds(best["compile_s"]), f"{best['error']:.0e}", seconds(best["median_s"])]
+        middle = {
+            key: statistics.median_low(run[key] for run in runs) for key in ("median_s", "compile_s", "error")
+        }
+        ratio = peer_s / middle["median_s"]
+        figures = [seconds(middle["compile_s"]), f"{middle['error']:.0e}", seconds(middle["median_s"])]
         yield form, ratio, [case.label, form, *figures, f"{peer} {seconds(peer_s)}", f"{ratio:.2f}"]
 
 
