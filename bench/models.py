@@ -121,16 +121,22 @@ def load_peers(case: Case, onnx: Path, wanted: Any) -> dict[str, onnx_peers.Call
 
 
 def time_tidemill(case: Case, form: str, wanted: Any, tidemill: Path, scratch: Path) -> dict[str, float]:
-    """Its figures, and its error."""
+    """Its times, its error, and the share of its arithmetic that the int16 guard sent to f32."""
     inputs, outputs = scratch / "inputs.safetensors", scratch / "outputs.safetensors"
     save_file({name: x.numpy() for name, x in case.forms[form].inputs.items()}, inputs)
     files: list[str | Path] = ["--inputs", inputs, "--outputs", outputs]
-    command = [tidemill, "bench", *case.forms[form].arguments, *files, "--json", "--no-cache"]
-    figures: dict[str, float] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    command = [tidemill, "bench", *case.forms[form].arguments, *files, "--json", "--no-cache", "--profile"]
+    figures = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     distance = error(load_file(outputs)[case.output].astype(np.float32), wanted)
     if not distance <= (F32_TOLERANCE if form == "f32" else F16_TOLERANCE):
         raise RuntimeError(f"{case.label}, {form}: tidemill's result is off by {distance:.1e}")
-    return figures | {"error": distance}
+    redone, flops = (sum(kernel[key] for kernel in figures["kernels"]) for key in ("fallback_flops", "flops"))
+    return {
+        "median_s": figures["median_s"],
+        "compile_s": figures["compile_s"],
+        "error": distance,
+        "redone": redone / flops,
+    }
 
 
 def measure(case: Case, onnx: Path, tidemill: Path, rounds: int) -> Iterator[tuple[str, float, list[str]]]:
@@ -149,11 +155,14 @@ def measure(case: Case, onnx: Path, tidemill: Path, rounds: int) -> Iterator[tup
                 time.sleep(0.3)
     peer_s, peer = min((statistics.median_low(times), name) for name, times in theirs.items())
     for form, runs in ours.items():
-        middle = {
-            key: statistics.median_low(run[key] for run in runs) for key in ("median_s", "compile_s", "error")
-        }
+        middle = {key: statistics.median_low(run[key] for run in runs) for key in runs[0]}
         ratio = peer_s / middle["median_s"]
-        figures = [seconds(middle["compile_s"]), f"{middle['error']:.0e}", seconds(middle["median_s"])]
+        figures = [
+            seconds(middle["compile_s"]),
+            f"{middle['error']:.0e}",
+            f"{middle['redone']:.1%}",
+            seconds(middle["median_s"]),
+        ]
         yield form, ratio, [case.label, form, *figures, f"{peer} {seconds(peer_s)}", f"{ratio:.2f}"]
 
 
@@ -181,7 +190,16 @@ def main() -> None:
             ratios.setdefault(form, []).append(ratio)
             rows.append(row)
             print(*row, sep="  ", flush=True)
-    header = ["Model", "Form", "Compiles in", "Error", "tidemill", "Fastest peer", "Peer / tidemill"]
+    header = [
+        "Model",
+        "Form",
+        "Compiles in",
+        "Error",
+        "Redone in f32",
+        "tidemill",
+        "Fastest peer",
+        "Peer / tidemill",
+    ]
     print("\n" + table(header, rows) + "\n")
     for form, found in ratios.items():
         print(f"{form}: {statistics.geometric_mean(found):.2f} by geometric mean")

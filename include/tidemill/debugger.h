@@ -71,6 +71,8 @@ struct Launch {
   double flops;
   /// What it reads and writes, each element counted once.
   double bytes;
+  /// Those of `flops` that the guard on scaled int16 sent to f32.
+  double fallback_flops;
 };
 
 enum class Listing : std::uint8_t { LlvmIr, Assembly };

@@ -33,8 +33,12 @@ Profile::Profile(const Function& function, std::span<const Tensor> inputs, std::
     last_call_ = debugger.profile(inputs);
     for (const Launch& launch : last_call_) {
       Row& row = rows_[launch.kernel];
-      row = {launch.kernel, row.launches + share, row.seconds + (share * launch.seconds),
-             row.flops + (share * launch.flops), row.bytes + (share * launch.bytes)};
+      row = {launch.kernel,
+             row.launches + share,
+             row.seconds + (share * launch.seconds),
+             row.flops + (share * launch.flops),
+             row.bytes + (share * launch.bytes),
+             row.fallback_flops + (share * launch.fallback_flops)};
     }
   }
   std::erase_if(rows_, [](const Row& row) { return row.launches == 0; });
@@ -53,7 +57,8 @@ Json Profile::as_json() const {
                     {"launches", std::llround(row.launches)},
                     {"seconds", row.seconds},
                     {"flops", row.flops},
-                    {"bytes", row.bytes}});
+                    {"bytes", row.bytes},
+                    {"fallback_flops", row.fallback_flops}});
   }
   return list;
 }
@@ -61,7 +66,13 @@ Json Profile::as_json() const {
 void Profile::report_table() const {
   constexpr std::size_t kShown = 25;
   double total = 0;
-  for (const Row& row : rows_) total += row.seconds;
+  double flops = 0;
+  double fallback_flops = 0;
+  for (const Row& row : rows_) {
+    total += row.seconds;
+    flops += row.flops;
+    fallback_flops += row.fallback_flops;
+  }
   report("\nkernel  launches         ms  share  GFLOP/s     GB/s");
   for (const Row& row : std::span(rows_).first(std::min(rows_.size(), kShown))) {
     report("{:6} {:9.0f} {:10.3f} {:5.1f}% {:8.1f} {:8.1f}  {}", row.kernel, row.launches, 1e3 * row.seconds,
@@ -69,6 +80,8 @@ void Profile::report_table() const {
            billions_a_second(row.bytes, row.seconds), kernel_text(kernels_[row.kernel]));
   }
   if (rows_.size() > kShown) report("... and {} more, which --json lists", rows_.size() - kShown);
+  if (fallback_flops > 0)
+    report("the int16 guard sent {:.2g}% of the arithmetic to f32", 100 * fallback_flops / flops);
 }
 
 std::string Profile::perfetto_trace() const {

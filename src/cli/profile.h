@@ -26,6 +26,7 @@ class Profile {
     double seconds = 0;
     double flops = 0;
     double bytes = 0;
+    double fallback_flops = 0;
   };
 
   std::vector<KernelInfo> kernels_;

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "passes/index_maps.h"
+#include "support/error.h"
 
 namespace tidemill::passes {
 namespace {
@@ -29,10 +30,15 @@ bool is_view(Value x) {
 /// With `axis` at `step`, the other axes at 0, and sizes that are plausible.
 double sample(const Expr& expr, int axis = -1, std::int64_t step = 0) {
   constexpr std::int64_t kPlausible = 1024;
-  return static_cast<double>(expr.evaluate([&](const ir::Atom& atom) -> std::int64_t {
-    if (atom.kind == ir::Atom::Kind::Symbol) return std::clamp(kPlausible, atom.range.low, atom.range.high);
-    return atom.kind == ir::Atom::Kind::Axis && atom.id == axis ? step : 0;
-  }));
+  try {
+    return static_cast<double>(expr.evaluate([&](const ir::Atom& atom) -> std::int64_t {
+      if (atom.kind == ir::Atom::Kind::Symbol) return std::clamp(kPlausible, atom.range.low, atom.range.high);
+      return atom.kind == ir::Atom::Kind::Axis && atom.id == axis ? step : 0;
+    }));
+  } catch (const Error&) {
+    // Many sizes cannot all be that large.
+    return 0;
+  }
 }
 
 Strides row_major(const Shape& shape) {
@@ -207,12 +213,9 @@ class Layouts {
     auto axes = static_cast<int>(summed.size());
     if (inner != summed.end() &&
         std::any_of(summed.begin(), inner, [&](int i) { return x->shape[i] != 1; })) {
-      const bool is_narrow = is_narrow_float(node.dtype) || node.dtype == DType::F32;
+      const DType wide = is_narrow_float(node.dtype) ? DType::F32 : node.dtype;
       const auto outer = static_cast<int>(inner - summed.begin());
-      partial = graph_.reduce(node.op, partial, outer,
-                              !is_narrow               ? node.dtype
-                              : x->dtype == DType::F64 ? DType::F64
-                                                       : DType::F32);
+      partial = graph_.reduce(node.op, partial, outer, x->dtype == DType::F64 ? DType::F64 : wide);
       axes -= outer;
     }
     return restored(graph_.reduce(node.op, partial, axes, node.dtype), kept);

@@ -42,6 +42,8 @@ class Backend {
   virtual std::vector<Tensor> run(std::span<const Tensor> inputs, const Progress& progress,
                                   const StepObserver& observe) = 0;
   virtual std::vector<Tensor> run_on_gpu(std::span<const Tensor> inputs, const GpuCall& call);
+  /// How much of the step's last run the int16 guard sent to f32.
+  virtual double fallback_share(std::size_t /*step*/) const { return 0; }
   virtual int kernel_count() const = 0;
   virtual std::vector<std::string> sources(std::size_t step) const = 0;
   virtual std::string assembly(const std::string& source, const std::string& name) const = 0;

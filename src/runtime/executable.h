@@ -24,6 +24,7 @@ class Executable {
                           const StepObserver& observe = {}) {
     return backend_->run(inputs, progress, observe);
   }
+  double fallback_share(std::size_t step) const { return backend_->fallback_share(step); }
   /// The same, with results whose addresses are the GPU's. It may return before they are computed.
   std::vector<Tensor> run_on_gpu(std::span<const Tensor> inputs, const GpuCall& call) {
     return backend_->run_on_gpu(inputs, call);

@@ -58,6 +58,8 @@ class Program {
   runtime::Executable::Statistics statistics(const Sizes& symbols = {});
   runtime::Executable& executable();
 
+  double fallback_share(std::size_t step) { return executable().fallback_share(step); }
+
   ir::Graph graph{"test.mlir"};
   /// For the results, temporaries and scratch memory of a run. Inputs and weights always have a guard page.
   GuardPages guard = guard_pages();

@@ -271,6 +271,16 @@ TEST_P(Guard, OutlierChannels) {
   }
 }
 
+TEST_P(Guard, CountsWhatItRedoes) {
+  worst_error();
+  EXPECT_EQ(p_.fallback_share(0), 0);
+  a_.set(0, kInfinity);
+  worst_error();
+  // One strip of the nine.
+  EXPECT_DOUBLE_EQ(p_.fallback_share(0),
+                   targets()[GetParam()].int16_dot == Target::PairDot::None ? 0 : 1.0 / 9);
+}
+
 TEST_P(Guard, HeavyTails) {
   for (const Tensor& x : {a_, b_})
     change(x, [](double value, std::int64_t, std::int64_t) { return 1 / value; });

@@ -166,6 +166,7 @@ std::vector<Launch> Debugger::profile(std::span<const Tensor> inputs) const {
   struct Mark {
     std::size_t step;
     std::vector<std::int64_t> symbols;
+    double fallback_share;
     Clock::time_point end;
   };
   Function::State& state = *function_.state_;
@@ -174,7 +175,7 @@ std::vector<Launch> Debugger::profile(std::span<const Tensor> inputs) const {
   std::vector<Mark> marks;
   const Clock::time_point start = Clock::now();
   executable.run(inputs, {}, [&](std::size_t step, std::span<const std::int64_t> symbols) {
-    marks.push_back({step, {symbols.begin(), symbols.end()}, Clock::now()});
+    marks.push_back({step, {symbols.begin(), symbols.end()}, executable.fallback_share(step), Clock::now()});
   });
 
   const debug::KernelTable table(executable);
@@ -185,6 +186,7 @@ std::vector<Launch> Debugger::profile(std::span<const Tensor> inputs) const {
     if (std::optional<Launch> launch = table.launch(mark.step, mark.symbols)) {
       launch->start_seconds = before;
       launch->seconds = end - before;
+      launch->fallback_flops = mark.fallback_share * launch->flops;
       launches.push_back(std::move(*launch));
     }
     before = end;

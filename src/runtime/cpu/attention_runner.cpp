@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "runtime/cpu/block_attention.h"
 
 namespace tidemill::runtime {
@@ -33,7 +35,12 @@ class AttentionRunner : public Runner {
     count_unmasked_ = library.routine<codegen::CountUnmasked>(codegen::emit_count_unmasked);
   }
 
+  double fallback_share() const override {
+    return failed_strips_ == 0 ? 0 : static_cast<double>(failed_strips_) / static_cast<double>(strips_);
+  }
+
   void run(const Call& call) override {
+    failed_strips_ = 0;
     const std::int64_t batch = call.size(step_.batch);
     const std::int64_t queries = call.size(step_.queries);
     const AttentionSizes sizes{call.size(step_.keys), call.size(step_.depth), call.size(step_.width)};
@@ -42,6 +49,7 @@ class AttentionRunner : public Runner {
     if (mask_) mask_->bind(call);
     const bool streams = streamed_keys_ && streamed_keys_->group() == queries;
     if (streams) streamed_keys_->bind(call);
+    strips_ = batch * ceil_div(queries, kTileRows);
     float scale = 0;
     scale_({.tile = &scale});
 
@@ -77,7 +85,10 @@ class AttentionRunner : public Runner {
       auto* redo = call.scratch[worker].redo.get<std::uint8_t>(strips);
       std::fill_n(redo, strips, 0);
       attend(fast_, redo);
-      if (std::any_of(redo, redo + strips, std::identity())) attend(plain_, redo);
+      const std::int64_t failed = std::count(redo, redo + strips, 1);
+      if (failed == 0) return;
+      attend(plain_, redo);
+      failed_strips_ += failed;
     });
   }
 
@@ -90,6 +101,8 @@ class AttentionRunner : public Runner {
   Engine fast_;
   Code<codegen::Softmax> plain_softmax_, fast_softmax_;
   Code<codegen::CountUnmasked> count_unmasked_;
+  std::int64_t strips_ = 0;
+  std::atomic<std::int64_t> failed_strips_ = 0;
 };
 
 }  // namespace

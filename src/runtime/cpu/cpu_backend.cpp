@@ -79,6 +79,10 @@ class CpuBackend : public Backend {
     return results;
   }
 
+  double fallback_share(std::size_t step) const override {
+    return runners_[step] ? runners_[step]->fallback_share() : 0;
+  }
+
   int kernel_count() const override { return library_.size(); }
 
   std::vector<std::string> sources(std::size_t step) const override {

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <tuple>
 #include <utility>
 
@@ -64,7 +65,12 @@ class ProductRunner : public Runner {
     return weights_of(grid_, pool.first_task(grid_.tasks(), worker));
   }
 
+  double fallback_share() const override {
+    return failed_tiles_ == 0 ? 0 : static_cast<double>(failed_tiles_) / static_cast<double>(tiles_);
+  }
+
   void run(const Call& call) override {
+    failed_tiles_ = 0;
     const std::int64_t batch = call.size(step_.batch);
     rows_ = call.size(step_.rows);
     columns_ = call.size(step_.columns);
@@ -76,6 +82,8 @@ class ProductRunner : public Runner {
     epilogue_.bind(call);
     const Engine& engine = skims() ? skimming_ : keeps_failing(call) ? plain_ : fast_;
     if (&engine == &fast_) keep_weights(call);
+    tiles_ = batch * ceil_div(rows_, kTileRows) * ceil_div(columns_, engine.panel_columns());
+    if (&engine == &plain_) failed_tiles_ = tiles_;
 
     // Each task packs what it reads, unless several would pack the same rows of a large matrix.
     const Grid grid = partition(call, engine, batch, rows_);
@@ -122,16 +130,18 @@ class ProductRunner : public Runner {
     return static_cast<double>((rows + 4) * round_up(columns_, 16)) * static_cast<double>(depth_ + 8) / 2;
   }
 
-  /// Past a few thousand uses of each element, packing it again costs nothing that shows, unless it gathers.
   bool keeps(const Side& side) const {
+    // Past this many uses of each element, packing it again costs nothing that shows, unless it gathers.
     constexpr std::int64_t kManyUses = 4096;
-    // A widened copy would take twice the memory or more, and as much longer to read.
+    const bool gathers = side.operand.is_gathered;
+    // A widened copy would take twice the memory or more, and as much longer to read. Twice beats gathering.
+    const std::size_t least_bytes =
+        gathers ? 2 : sizeof(float) / codegen::numbers_in_word(fast_.arithmetic());
     const auto is_narrower = [&](const schedule::Term& term) {
-      return term.kind == schedule::Term::Kind::Load &&
-             size_of(term.stored) * codegen::numbers_in_word(fast_.arithmetic()) < sizeof(float);
+      return term.kind == schedule::Term::Kind::Load && size_of(term.stored) < least_bytes;
     };
     return side.operand.is_constant && std::ranges::none_of(side.operand.kernel.nest.terms, is_narrower) &&
-           ((&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses || side.operand.is_gathered);
+           (gathers || (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses);
   }
 
   std::int64_t chunk_stride(const Engine& engine, const Side& side, std::int64_t depth,
@@ -234,28 +244,31 @@ class ProductRunner : public Runner {
     return grid_ = spread_product({batch, row_cut, column_cut}, costs, call.pool.size());
   }
 
+  /// What the worker will probably read after this task.
+  std::span<const float> weights_after(const ThreadPool& pool, const Grid& grid, std::int64_t task,
+                                       int worker) const {
+    const bool is_last = task + 1 == grid.tasks() || task + 1 == pool.first_task(grid.tasks(), worker + 1);
+    return is_last && next_with_weights ? next_with_weights->first_weights(pool, worker)
+                                        : weights_of(grid, task + 1);
+  }
+
   void multiply(const Call& call, const Engine& engine, const Grid& grid, std::int64_t first_matrix,
-                std::int64_t first_row, Packed left) const {
-    run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch),
-               [&](std::int64_t task, int worker) {
-                 Block block = grid.block(task);
-                 const bool is_last =
-                     task + 1 == grid.tasks() || task + 1 == call.pool.first_task(grid.tasks(), worker + 1);
-                 const std::span<const float> next_weights =
-                     is_last && next_with_weights ? next_with_weights->first_weights(call.pool, worker)
-                                                  : weights_of(grid, task + 1);
-                 block.batch += first_matrix;
-                 block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
-                 const Source a = a_.source(block.batch);
-                 const Source b = b_.source(block.batch);
-                 Scratch& scratch = call.scratch[worker];
-                 const Failures failures =
-                     BlockProduct{engine,  block, depth_,           a,           b, &epilogue_,
-                                  scratch, left,  kept(b_, engine), next_weights}
-                         .run();
-                 if (failures.count > 0)
-                   BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
-               });
+                std::int64_t first_row, Packed left) {
+    const auto take = [&](std::int64_t task, int worker) {
+      Block block = grid.block(task);
+      block.batch += first_matrix;
+      block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
+      const Source a = a_.source(block.batch);
+      const Source b = b_.source(block.batch);
+      Scratch& scratch = call.scratch[worker];
+      const std::span<const float> next = weights_after(call.pool, grid, task, worker);
+      const Failures failures =
+          BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine), next}.run();
+      if (failures.count == 0) return;
+      BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
+      failed_tiles_ += failures.count;
+    };
+    run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch), take);
   }
 
   const schedule::ProductStep& step_;
@@ -273,6 +286,8 @@ class ProductRunner : public Runner {
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t depth_ = 0;
+  std::int64_t tiles_ = 0;
+  std::atomic<std::int64_t> failed_tiles_ = 0;
 };
 
 }  // namespace

@@ -101,6 +101,9 @@ class Runner {
   virtual ~Runner() = default;
   virtual void run(const Call& call) = 0;
 
+  /// How much of its last run the int16 guard sent to f32.
+  virtual double fallback_share() const { return 0; }
+
   /// The size of the packed weights that it would keep.
   virtual std::size_t repacked_bytes() const { return 0; }
   /// Gives it room for them, or none. It forgets those that it had.
