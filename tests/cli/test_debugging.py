@@ -152,7 +152,9 @@ def test_inspect_shows_graphs_and_code(tidemill):
     assert (
         "= contract" not in tidemill("inspect", ATTEND, "--graph=expand_products").stdout.split("aten.mm")[0]
     )
-    tidemill.refuses("inspect", ATTEND, "--graph=juggle", saying=["lowered, ", "recognize_attention", "final"])
+    tidemill.refuses(
+        "inspect", ATTEND, "--graph=juggle", saying=["lowered, ", "recognize_attention", "final"]
+    )
 
     program = chain("f32", "sqrt", size=64)
     assert tidemill("inspect", program, "--kernels").stdout == "   0  loop f32[64], torch.aten.sqrt, line 4\n"
