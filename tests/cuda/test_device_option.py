@@ -82,7 +82,7 @@ def test_the_python_module(empty_folder):
         "tiny-llama",
         *(
             pytest.param(case, marks=pytest.mark.heavy)
-            for case in ["codec-2", "codec-37", "llama-short-decode"]
+            for case in ["codec-2", "codec-37", "llama-short-prefill", "llama-short-decode", "flux-short"]
         ),
     ],
 )

@@ -13,12 +13,20 @@ namespace {
 constexpr int kFewRows = 8;
 constexpr int kFewRowsColumns = 16;
 
+/// It takes some megabytes of reads under way to keep the memory busy, but registers limit them.
+int vectors_at_once(const schedule::Nest& weights) {
+  if (ir::provably_le(weights.columns / kFewRowsDepthUnit, 4 * kBlockWarps)) return 1;
+  if (!loaded_type(weights)) return 2;
+  const ir::Expr start =
+      weights.terms[weights.root].expr - ir::Expr::axis(schedule::kColumn, weights.columns);
+  return start.uses_axis(schedule::kColumn) ? 1 : 4;
+}
+
 /// One warp's share of the sums, for its lanes' rows of both operands.
 TileSums sum_share_of_depth(GpuFunction& f, DType half, const Value& batch, const Value& row,
                             const std::array<Value, 2>& columns) {
-  // It takes some megabytes of reads under way to keep the memory busy.
   const ir::Expr vectors = f.parts[0].nest.columns / kFewRowsDepthUnit;
-  const int unrolled = ir::provably_le(vectors, 4 * kBlockWarps) ? 1 : loaded_type(f.parts[1].nest) ? 4 : 2;
+  const int unrolled = vectors_at_once(f.parts[1].nest);
   const int in_turn = 4 * unrolled;
   const Value end = f.size(vectors);
   const Value zero = f.function.constant(Scalar::F32, 0);
