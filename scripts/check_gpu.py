@@ -156,7 +156,8 @@ def time_peer(peer: str, device: str, shared: str, model: str, *flags: str) -> N
     module = tracer(*inputs)
     module.graph.eliminate_dead_code()
     for node in module.graph.nodes:
-        if "device" in node.kwargs:
+        arguments = node.target._schema.arguments if hasattr(node.target, "_schema") else []
+        if any(argument.name == "device" and argument.kwarg_only for argument in arguments):
             node.update_kwarg("device", torch.device(device))
     module.recompile()
     module.to(device)
@@ -167,7 +168,7 @@ def time_peer(peer: str, device: str, shared: str, model: str, *flags: str) -> N
         for _ in range(7):
             start = time.perf_counter()
             call(*inputs)
-            if device != "cpu":
+            if device.startswith("cuda"):
                 torch.cuda.synchronize(device)
             seconds.append(time.perf_counter() - start)
     print(f"{1e3 * statistics.median(seconds[2:]):.2f} ms; first call {seconds[0]:.1f} s")
