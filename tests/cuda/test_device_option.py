@@ -75,23 +75,28 @@ def test_the_python_module(empty_folder):
     run_tests("cuda/in_python.py", env=on_stand_in(devices=2))
 
 
+LARGE_CASES = [
+    "codec-2",
+    "codec-500",
+    "llama-short-prefill",
+    "llama-short-decode",
+    "flux-short",
+    "bert-backward",
+]
+
+
 @needs_shared
 @pytest.mark.parametrize(
-    "case",
-    [
-        "tiny-llama",
-        *(
-            pytest.param(case, marks=pytest.mark.heavy)
-            for case in ["codec-2", "codec-37", "llama-short-prefill", "llama-short-decode", "flux-short"]
-        ),
-    ],
+    "case", ["tiny-llama", *(pytest.param(case, marks=pytest.mark.heavy) for case in LARGE_CASES)]
 )
 def test_matches_pytorch(tidemill, case):
     oracle = SHARED / "oracle/oracle"
     arguments = shlex.split(
         python(oracle, "prepare", case, os.environ.get("TIDEMILL_CASES", Path.cwd())).stdout
     )
-    tidemill("run", *arguments, "--device=cuda", "--outputs=out.safetensors", env=on_stand_in())
+    tidemill(
+        "run", *arguments, "--device=cuda", "--outputs=out.safetensors", env=on_stand_in(megabytes=14000)
+    )
     python(oracle, "check", case, "out.safetensors")
 
 
