@@ -44,7 +44,7 @@ class Program {
  public:
   explicit Program(Target target = Target::host(), Precision precision = Precision::Default, int threads = 0)
       : Program(std::move(target), {precision, threads, false, gpu_under_test()}) {}
-  Program(Target target, CompileOptions options) : target_(std::move(target)), options_(std::move(options)) {}
+  Program(Target target, CompileOptions options) : target_(std::move(target)), options_(options) {}
 
   ir::Expr size();
   Array input(DType dtype, ir::Shape shape);

@@ -148,6 +148,7 @@ constexpr std::string_view kAtenCases[] = {
     "div.Tensor_mode i64[2]{-7 7}, i64[]{2}, \"trunc\" -> i64[2]{-3 3}",
     "div.Tensor_mode f32[2]{-7 7}, f32[]{2}, \"floor\" -> f32[2]{-4 3}",
     "div.Tensor_mode i64[1]{1}, i64[]{2}, N -> f32[1]{0.5}",
+    "gcd f32[1]{nan}, f32[1]{2} -> f32[1] ! it takes integers",
     "floor_divide i64[4]{-7 7 -7 -6}, i64[4]{2 -2 -2 2} -> i64[4]{-4 -4 3 -3}",
     "floor_divide f32[4]{1 1 -1 0}, f32[4]{0.1 0 inf 0} -> f32[4]{9 inf -1 nan}",
     "floor_divide i64[1]{1}, i64[1]{0} -> i64[1] ! zero",

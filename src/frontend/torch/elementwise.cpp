@@ -62,6 +62,7 @@ Array blend(Array start, Array end, Array weight) {
 }
 
 Array greatest_common_divisor(Array a, Array b) {
+  if (is_float(a.dtype())) fail("it takes integers, not {}", name_of(a.dtype()));
   const Shape shape = broadcast_shapes(a.graph(), a.shape(), b.shape());
   return ops::while_loop(
       a.graph(), {broadcast_to(abs(a), shape), broadcast_to(abs(b), shape)},
