@@ -35,7 +35,7 @@ std::string replaced_everywhere(std::string_view whole, const Pieces& pieces, st
   const char* done = whole.data();
   for (const std::string_view each : pieces) {
     if (each != piece || each.data() < done) continue;
-    result.append(done, each.data()).append(other);
+    result.append(done, each.begin()).append(other);
     done = each.end();
   }
   return result.append(done, whole.end());
@@ -52,7 +52,7 @@ Pieces words_of(std::string_view text, Piece wanted) {
   for (const char* next = text.begin(); (next = std::find_if(next, text.end(), is_in_word)) != text.end();) {
     const bool is_number = *next == '-' || std::isdigit(static_cast<unsigned char>(*next)) != 0;
     // The sizes of `2x3xf32` are numbers too.
-    const auto continues = [&](char c) { return is_in_word(c) && !(is_number && c == 'x'); };
+    const auto continues = [&](char c) { return is_in_word(c) && (!is_number || c != 'x'); };
     const std::string_view word(next, std::find_if_not(next, text.end(), continues));
     next = word.end() + (word.end() != text.end() && *word.end() == 'x' ? 1 : 0);
     const Piece kind = is_number                                  ? Piece::Number

@@ -56,7 +56,7 @@ std::map<int, ir::Carry> carries_by_node(const ir::Graph& graph) {
   return carries;
 }
 
-/// Walks back from `x` to the nearest values that have a position. With `is_own`, its own does not count.
+/// Walks back from `first` to the nearest values that have a position. With `is_own`, its own does not count.
 Outline::Origins origins_of(ir::Value first, bool is_own, const std::map<int, int>& positions,
                             const std::map<int, ir::Carry>& carries) {
   std::vector<ir::Value> start{first};
@@ -65,7 +65,7 @@ Outline::Origins origins_of(ir::Value first, bool is_own, const std::map<int, in
   for (std::size_t next = 0; next < start.size(); ++next) {
     const ir::Value x = start[next];
     if (!seen.insert(x->id).second) continue;
-    if (const auto found = positions.find(x->id); found != positions.end() && !(is_own && x == first)) {
+    if (const auto found = positions.find(x->id); found != positions.end() && (!is_own || x != first)) {
       origins.operands.push_back(found->second);
       continue;
     }
