@@ -126,15 +126,19 @@ void Arena::run(const std::function<void(const Recruit&)>& work) {
   tbb::task_group group;
   Handover start;
   Handover end;
-  const Recruit recruit = [&] {
-    start.release();
-    group.run([&] {
-      start.acquire();
-      work(recruit);
-      end.release();
-    });
+  Recruit recruit;
+  const auto take_part = [&] {
+    start.acquire();
+    work(recruit);
+    end.release();
   };
-  threads_->arena.execute([&] { group.run_and_wait([&] { work(recruit); }); });
+  recruit = [&] {
+    start.release();
+    group.run(take_part);
+  };
+  // If the arena is full, even the first part runs on another thread.
+  start.release();
+  threads_->arena.execute([&] { group.run_and_wait(take_part); });
   end.acquire();
 }
 
