@@ -7,11 +7,26 @@
 
 #include "arrays.h"
 #include "tidemill/dlpack.h"
+#include "tidemill/error.h"
 #include "tidemill/gpu.h"
 #include "unlocked.h"
 
 namespace tidemill::python {
 namespace {
+
+/// For a consumer whose stream our calls do not follow. It may let go while it has reads queued, and the
+/// memory must not serve another result before those are done.
+View waiting_at_release(const View& view) {
+  const auto wait = [view](void*) {
+    try {
+      wait_for_gpu(*view.gpu);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): at exit the driver may have gone.
+    }
+  };
+  View lent = view;
+  lent.elements = {view.elements.dtype(), view.elements.shape(), {view.elements.data(), wait}};
+  return lent;
+}
 
 /// DLPack numbers the default stream 1, and takes -1 to ask for no ordering.
 nb::object export_gpu_array(const GpuArray& array, std::optional<std::intptr_t> stream,
@@ -23,7 +38,7 @@ nb::object export_gpu_array(const GpuArray& array, std::optional<std::intptr_t> 
     throw nb::buffer_error("a GpuArray is only exported to its own device: use numpy()");
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocol passes streams so.
   if (stream > 1) order_streams(*array.view.gpu, nullptr, reinterpret_cast<void*>(*stream));
-  return to_capsule(array.view);
+  return to_capsule(stream.value_or(1) == 1 ? array.view : waiting_at_release(array.view));
 }
 
 nb::object download(const GpuArray& array) {

@@ -89,6 +89,34 @@ TEST_F(GpuCalls, TensorsOnTheGpuPassInStreamOrderWithoutCopies) {
   }
 }
 
+TEST_F(GpuCalls, ACallOnAnotherStreamSparesAResultThatIsStillToBeRead) {
+  Program p;
+  p.result(p.input(F32, {1}) * 2.0);
+  const cuda::Gpu::Current current(cuda::Gpu::numbered(*gpu_under_test()));
+  const std::array<cuda::Stream, 2> streams;
+  const std::shared_ptr<void> kept = cuda::allocate_on_gpu(4);
+  const auto call = [&](double x, const cuda::Stream& stream) {
+    return p.executable().run_on_gpu({{tensor_of(F32, {1}, {x})}}, {{false}, stream.get()})[0];
+  };
+  streams[0].copy(kept.get(), call(1, streams[0]).data(), 4);
+  EXPECT_EQ(streams[1].read<float>(call(5, streams[1]).data()), 10);
+  EXPECT_EQ(streams[0].read<float>(kept.get()), 2);
+}
+
+TEST_F(GpuCalls, AStreamThatIsBeingCapturedIsRefused) {
+  Program p;
+  p.result(p.input(F32, {1}) * 2.0);
+  const cuda::Gpu::Current current(cuda::Gpu::numbered(*gpu_under_test()));
+  const cuda::Stream stream;
+  const auto call = [&] {
+    return p.executable().run_on_gpu({{tensor_of(F32, {1}, {3})}}, {{false}, stream.get()})[0];
+  };
+  call();
+  EXPECT_NE(stream.capture([&] { EXPECT_THAT(call, ThrowsMessage<Error>(HasSubstr("is being captured"))); }),
+            nullptr);
+  EXPECT_EQ(stream.read<float>(call().data()), 6);
+}
+
 TEST_F(GpuCalls, ABadIndexIsFoundInAReplayAndSparesTheCallersTensor) {
   Program p;
   const Array cache = p.input(F32, {4, 8});

@@ -53,10 +53,12 @@ def test_arrays_on_the_gpu_stay_there():
     assert (count("uploaded bytes"), count("downloaded bytes")) == moved
     assert (y.shape, y.dtype, y.__dlpack_device__()) == ((1, 2), np.float32, (2, 1))
     assert y.numpy().tolist() == [[11, 26]]
-    waits = count("cuStreamWaitEvent")
+    waits, full_waits = count("cuStreamWaitEvent"), count("cuCtxSynchronize")
     y.__dlpack__(stream=1)
-    y.__dlpack__(stream=0x1000)
-    assert count("cuStreamWaitEvent") == waits + 1
+    lent = y.__dlpack__(stream=0x1000)
+    assert (count("cuStreamWaitEvent"), count("cuCtxSynchronize")) == (waits + 1, full_waits)
+    del lent
+    assert count("cuCtxSynchronize") == full_waits + 1
 
 
 @pytest.mark.parametrize(("device", "name"), [("cpu", "the processor"), ("cuda:1", "device 1")])

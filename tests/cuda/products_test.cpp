@@ -221,5 +221,18 @@ TEST_F(GpuAttention, LongUnmasked16BitsGoToCudnnIfItHasAnEngine) {
   }
 }
 
+TEST_F(GpuAttention, CudnnBefore9131IsNotAsked) {
+  setenv("STAND_IN_DNN", "1", 1);
+  for (const char* patch : {"0", "1"}) {
+    setenv("STAND_IN_DNN_PATCH", patch, 1);
+    Program p;
+    const Array x = p.input(F16, {128, 16});
+    p.result(gpu_attend(x, x, x, {}, F16));
+    const Tally library("cudnnBackendExecute");
+    EXPECT_TRUE(p.agrees({random_tensor(F16, {128, 16})}, attention_tolerance(F16, F16)));
+    EXPECT_TALLY(library, *patch == '0' ? 0 : 1);
+  }
+}
+
 }  // namespace
 }  // namespace tidemill::testing

@@ -40,7 +40,7 @@ constexpr bool matches(ours::Entry<A...>*, Status (*)(B...)) {
             "CUBLAS|CUDA_R",
             ["offsetof(ours::BlasHeuristic, state) == offsetof(cublasLtMatmulHeuristicResult_t, state)"],
         ),
-        ("cudnn.h", "DnnApi", "CUDNN", []),
+        ("cudnn.h", "DnnApi", "CUDNN|MINOR|PATCH", []),
     ],
 )
 def test_declarations_match(empty_folder, header, table, constants, more):

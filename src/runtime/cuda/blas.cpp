@@ -35,9 +35,16 @@ void set_attribute(const Entry<Handle, int, const void*, std::size_t>& set, cons
   set(object.get(), attribute, static_cast<const void*>(&value), sizeof value);
 }
 
-std::uint32_t alignment_of(Address address) {
-  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | 256;
+std::uint32_t alignment_of(Address address, std::uintptr_t steps = 0) {
+  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | steps | 256;
   return bits & -bits;
+}
+
+/// What an algorithm asks of a matrix's start, it also asks of its strides.
+std::uint32_t alignment_of(const Matrix& matrix, std::int64_t batch) {
+  const MatrixLayout& layout = matrix.layout;
+  return alignment_of(matrix.start,
+                      (layout.row_stride | (batch > 1 ? layout.batch_stride : 0)) * size_of(layout.dtype));
 }
 
 Owned describe_matrix(const MatrixLayout& layout, std::int32_t batch) {
@@ -99,7 +106,7 @@ const Blas::Plan& Blas::plan_for(const Problem& problem, Address bias) {
   blas().cublasLtMatmulAlgoGetHeuristic(handle_.get(), plan.operation.get(), b.get(), a.get(), result.get(),
                                         result.get(), describe_preference(problem.alignments).get(), 1,
                                         &plan.choice, &found);
-  if (found == 0) {
+  if (found == 0 || plan.choice.state != 0) {
     fail("CUDA: cuBLAS has no algorithm for a product of {} with {} by {} results",
          name_of(problem.layouts[0].dtype), problem.layouts[2].rows, problem.layouts[2].columns);
   }
@@ -118,8 +125,8 @@ void Blas::multiply(MatrixProduct product, const Stream& stream) {
   for (std::int64_t left = product.batch; left > 0; left -= kLargestBatch) {
     const Plan& plan =
         plan_for({{product.a.layout, product.b.layout, product.result.layout},
-                  {alignment_of(product.a.start), alignment_of(product.b.start),
-                   alignment_of(product.result.start), product.bias ? alignment_of(product.bias) : 0},
+                  {alignment_of(product.a, left), alignment_of(product.b, left),
+                   alignment_of(product.result, left), product.bias ? alignment_of(product.bias) : 0},
                   product.a_transposed,
                   product.b_transposed,
                   product.allows_tf32,

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <map>
+#include <thread>
 
 #include "ir/bind.h"
 #include "passes/passes.h"
@@ -49,7 +51,8 @@ class CudaBackend : public Backend {
     const Gpu::Current current(gpu_);
     std::vector<Tensor> results;
     settled([&] {
-      for (const Tensor& result : enqueue(inputs, std::vector<bool>(inputs.size()), observe)) {
+      for (const Tensor& result :
+           enqueue(inputs, {std::vector<bool>(inputs.size()), stream_.get()}, observe)) {
         results.emplace_back(result.dtype(), result.shape(),
                              host_results_[results.size()].get(result.bytes()));
         stream_.download(results.back().data(), result.data(), result.bytes());
@@ -66,7 +69,7 @@ class CudaBackend : public Backend {
     std::vector<Tensor> results;
     settled([&] {
       stream_.follow(call.stream);
-      results = enqueue(inputs, call.on_gpu, {});
+      results = enqueue(inputs, call, {});
       stream_.lead(call.stream);
       if (std::ranges::count(call.on_gpu, false) > 0) stream_.wait();
     });
@@ -104,14 +107,15 @@ class CudaBackend : public Backend {
   }
 
   /// Returns the results, in the GPU's memory.
-  std::vector<Tensor> enqueue(std::span<const Tensor> inputs, const std::vector<bool>& on_gpu,
+  std::vector<Tensor> enqueue(std::span<const Tensor> inputs, const GpuCall& call,
                               const StepObserver& observe) {
     std::vector<std::int64_t> symbols = ir::bind_symbols(graph_, inputs);
     if (!has_weights_) upload_weights();
     if (symbols != planned_symbols_) plan(symbols);
-    for (int i = 0; i < std::ssize(inputs); ++i) bind_input(inputs, i, on_gpu[i]);
+    for (int i = 0; i < std::ssize(inputs); ++i) bind_input(inputs, i, call.on_gpu[i]);
+    const std::span<ResultMemory> pools = results_for(call.stream);
     std::vector<std::shared_ptr<void>> memory(graph_.results.size());
-    bind_results(memory, symbols, false);
+    bind_results(pools, memory, symbols, false);
     if (is_straight_ && !observe) {
       replays_.run(replay_key(symbols), stream_, [&] { run_steps(symbols, {}); });
       report_failure(symbols);
@@ -120,13 +124,13 @@ class CudaBackend : public Backend {
       run_steps(symbols, observe);
       report_failure(symbols);
     }
-    if (graph_.binds_late()) bind_results(memory, symbols, true);
+    if (graph_.binds_late()) bind_results(pools, memory, symbols, true);
     for (const auto& [from, to, bytes] : schedule_.copies)
       stream_.copy(addresses_[to], addresses_[from], bytes.evaluate(symbols));
     for (const ir::Graph::Overwrite& overwrite : graph_.overwrites) {
       const Tensor& input = inputs[overwrite.input];
       const Address updated = addresses_[graph_.inputs[overwrite.input].value->id];
-      if (!on_gpu[overwrite.input]) {
+      if (!call.on_gpu[overwrite.input]) {
         stream_.download(input.data(), updated, input.bytes());
       } else if (updated != input.data()) {
         stream_.copy(input.data(), updated, input.bytes());
@@ -193,10 +197,21 @@ class CudaBackend : public Backend {
            : stream_.upload(addresses_[id], input.data(), input.bytes());
   }
 
-  void bind_results(std::span<std::shared_ptr<void>> memory, std::span<const std::int64_t> symbols,
-                    bool late) {
+  /// A caller may let go of a result that its stream has yet to read, so only that stream gets it again.
+  std::span<ResultMemory> results_for(Handle stream) {
+    constexpr std::size_t kMostStreams = 32;
+    constexpr std::uintptr_t kStreamOfEachThread = 2;
+    const std::pair key{stream, reinterpret_cast<std::uintptr_t>(stream) == kStreamOfEachThread
+                                    ? std::this_thread::get_id()
+                                    : std::thread::id()};
+    if (gpu_results_.size() == kMostStreams && !gpu_results_.contains(key)) gpu_results_.clear();
+    return gpu_results_.try_emplace(key, graph_.results.size()).first->second;
+  }
+
+  void bind_results(std::span<ResultMemory> pools, std::span<std::shared_ptr<void>> memory,
+                    std::span<const std::int64_t> symbols, bool late) {
     for_results(late, [&](std::size_t id, const Buffer& buffer) {
-      memory[buffer.slot] = gpu_results_[buffer.slot].get(buffer.bytes.evaluate(symbols), allocate_on_gpu);
+      memory[buffer.slot] = pools[buffer.slot].get(buffer.bytes.evaluate(symbols), allocate_on_gpu);
       addresses_[id] = memory[buffer.slot].get();
     });
   }
@@ -293,7 +308,7 @@ class CudaBackend : public Backend {
   std::vector<GrowingBlock> late_blocks_{static_cast<std::size_t>(schedule_.late_blocks),
                                          GrowingBlock(allocate_on_gpu)};
   std::vector<GrowingBlock> input_copies_{graph_.inputs.size(), GrowingBlock(allocate_on_gpu)};
-  std::vector<ResultMemory> gpu_results_{graph_.results.size()};
+  std::map<std::pair<Handle, std::thread::id>, std::vector<ResultMemory>> gpu_results_;
   std::vector<ResultMemory> host_results_{graph_.results.size()};
   /// By buffer.
   std::vector<Address> addresses_ = std::vector<Address>(schedule_.buffers.size());

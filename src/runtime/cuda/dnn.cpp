@@ -17,6 +17,15 @@ const DnnApi& dnn() {
   return api;
 }
 
+/// 9.13.0 has the operation too, but NVIDIA's own front end keeps away from it there.
+void require_attention() {
+  int minor = 0;
+  int patch = 0;
+  dnn().cudnnGetProperty(MINOR_VERSION, &minor);
+  dnn().cudnnGetProperty(PATCH_LEVEL, &patch);
+  if (std::pair(minor, patch) < std::pair(13, 1)) fail("CUDA: attention needs cuDNN 9.13.1");
+}
+
 int dnn_type(DType dtype) {
   return dtype == DType::F16    ? CUDNN_DATA_HALF
          : dtype == DType::BF16 ? CUDNN_DATA_BFLOAT16
@@ -171,8 +180,8 @@ std::optional<Dnn::Plan> Dnn::build(bool allows_tensor_cores,
 const Dnn::Plan* Dnn::plan(const DnnAttention& attention) {
   const auto [entry, is_new] = attention_plans_.try_emplace(attention);
   if (is_new) {
-    // Versions before 9.13.1 refuse this operation.
     entry->second = build(true, [&](Builder& builder) {
+      require_attention();
       const auto& [q, k, v, result] = attention.tensors;
       return std::vector{
           builder.finalized(CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR,

@@ -156,6 +156,13 @@ Event::Event() {
 }
 
 void Event::order(Handle first, Handle second) const {
+  // The other stream would join the capture, and its work would not run.
+  for (const Handle stream : {first, second}) {
+    int status = 0;
+    driver().cuStreamIsCapturing(stream, &status);
+    if (status != CU_STREAM_CAPTURE_STATUS_NONE)
+      fail("CUDA: the stream is being captured, and tidemill's work cannot be part of the caller's graph");
+  }
   driver().cuEventRecord(event_.get(), first);
   driver().cuStreamWaitEvent(second, event_.get(), 0);
 }
@@ -187,7 +194,7 @@ void Stream::wait() const { driver().cuStreamSynchronize(get()); }
 Owned Stream::capture(const std::function<void()>& enqueue) const {
   Gpu& gpu = Gpu::current();
   const auto lock = gpu.lock_for_capture();
-  // The other modes would make calls fail on threads that have nothing to do with this one.
+  // The other modes forbid calls that the libraries may make, such as allocations.
   driver().cuStreamBeginCapture_v2(get(), CU_STREAM_CAPTURE_MODE_RELAXED);
   bool is_whole = true;
   try {

@@ -80,7 +80,8 @@ inline Address advance(Address address, std::int64_t bytes) {
 class Event {
  public:
   Event();
-  /// Later work on the second stream comes after what the first has now. The host does not wait.
+  /// Later work on the second stream comes after what the first has now. The host does not wait. An Error
+  /// says if either is being captured.
   void order(Handle first, Handle second) const;
 
  private:

@@ -28,6 +28,7 @@ enum : int {
   CU_STREAM_NON_BLOCKING = 1,
   CU_EVENT_DISABLE_TIMING = 2,
   CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+  CU_STREAM_CAPTURE_STATUS_NONE = 0,
   CU_JIT_ERROR_LOG_BUFFER = 5,
   CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
 };
@@ -62,6 +63,7 @@ struct DriverApi : SharedLibrary {
   TIDEMILL_ENTRY(cuStreamWaitEvent, Handle, Handle, unsigned);
   TIDEMILL_ENTRY(cuStreamBeginCapture_v2, Handle, int);
   TIDEMILL_ENTRY(cuStreamEndCapture, Handle, Handle*);
+  TIDEMILL_ENTRY(cuStreamIsCapturing, Handle, int*);
   TIDEMILL_ENTRY(cuEventCreate, Handle*, unsigned);
   TIDEMILL_ENTRY(cuEventDestroy_v2, Handle);
   TIDEMILL_ENTRY(cuEventRecord, Handle, Handle);
@@ -124,6 +126,8 @@ struct BlasApi : SharedLibrary {
 };
 
 enum : int {
+  MINOR_VERSION = 1,
+  PATCH_LEVEL = 2,
   CUDNN_DATA_FLOAT = 0,
   CUDNN_DATA_HALF = 2,
   CUDNN_DATA_BFLOAT16 = 9,
@@ -207,6 +211,7 @@ enum : int {
 struct DnnApi : SharedLibrary {
   explicit DnnApi(void* handle) : SharedLibrary(handle, "cudnnGetErrorString") {}
 
+  TIDEMILL_ENTRY(cudnnGetProperty, int, int*);
   TIDEMILL_ENTRY(cudnnCreate, Handle*);
   TIDEMILL_ENTRY(cudnnDestroy, Handle);
   TIDEMILL_ENTRY(cudnnSetStream, Handle, Handle);

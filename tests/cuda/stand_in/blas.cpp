@@ -193,6 +193,11 @@ STAND_IN_EXPORT int cublasLtMatmul(Handle, Multiplication* operation, const floa
     require(has_bias == (bias != 0), "the bias is missing");
     for (int i = 0; const std::uint64_t address : {a, b, c, d, bias})
       require(address % algorithm[i++] == 0, "{:#x} is less aligned than the algorithm was told", address);
+    for (int i = 0; const Layout* layout : {a_layout, b_layout, c_layout, d_layout}) {
+      const std::uint64_t strides = layout->leading | (*layout)[CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET];
+      require(strides * (layout->type == CUDA_R_32F ? 4 : 2) % algorithm[i++] == 0,
+              "a stride is less aligned than the algorithm was told");
+    }
     require(workspace % 256 == 0 && workspace_bytes >= algorithm[5],
             "the workspace is misaligned or too small");
     contents_at(workspace, workspace_bytes);

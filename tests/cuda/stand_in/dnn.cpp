@@ -1,4 +1,5 @@
 // cuDNN's graph interface, for one attention or convolution. With STAND_IN_DNN=0 it has no engines.
+// STAND_IN_DNN_PATCH is the last number of its version, 9.13.1.
 
 #include <cmath>
 
@@ -203,6 +204,11 @@ std::int64_t get_attribute(const Descriptor& object, int name, std::int64_t room
 }  // namespace
 
 STAND_IN_EXPORT const char* cudnnGetErrorString(int) { return "the stand-in has printed the reason"; }
+
+STAND_IN_EXPORT int cudnnGetProperty(int property, int* value) {
+  *value = std::array{9, 13, static_cast<int>(setting("DNN_PATCH", 1))}[property];
+  return 0;
+}
 
 // A handle is its stream.
 STAND_IN_EXPORT int cudnnCreate(Handle** handle) {

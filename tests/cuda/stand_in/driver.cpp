@@ -248,6 +248,7 @@ STAND_IN_EXPORT int cuEventDestroy_v2(Handle event) { return destroy<Task>(__fun
 STAND_IN_EXPORT int cuEventRecord(Handle event, Handle stream) {
   return enter(__func__, kInvalidValue, [&] {
     Queue& queue = queue_of(stream);
+    require(!queue.capture, "a capture that spreads to other streams is not simulated");
     *static_cast<Task*>(event) = [&queue, position = queue.end()] { queue.run_until(position); };
   });
 }
@@ -265,6 +266,10 @@ STAND_IN_EXPORT int cuStreamBeginCapture_v2(Handle stream, int) {
 
 STAND_IN_EXPORT int cuStreamEndCapture(Handle stream, Handle* graph) {
   return enter(__func__, kInvalidValue, [&] { *graph = queue_of(stream).capture.release(); });
+}
+
+STAND_IN_EXPORT int cuStreamIsCapturing(Handle stream, int* status) {
+  return enter(__func__, kInvalidValue, [&] { *status = queue_of(stream).capture ? 1 : 0; });
 }
 
 STAND_IN_EXPORT int cuGraphInstantiateWithFlags(Handle* executable, Handle graph, unsigned long long) {
