@@ -81,8 +81,9 @@ void ThreadPool::run(std::int64_t count, const std::function<void(std::int64_t, 
     try {
       for (int i = 0; i < workers; ++i) {
         Share& share = shares[(worker + i) % workers];
-        for (std::int64_t task = 0; share.next < share.end && (task = share.next++) < share.end;)
-          take(task, worker);
+        // Only reading a finished share leaves its line in every worker's cache.
+        if (share.next >= share.end) continue;
+        for (std::int64_t task = share.next++; task < share.end; task = share.next++) take(task, worker);
       }
     } catch (...) {
       for (Share& share : shares) share.next = share.end;

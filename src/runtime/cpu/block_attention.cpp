@@ -1,5 +1,6 @@
 #include "runtime/cpu/block_attention.h"
 
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -159,7 +160,7 @@ class AttentionPass {
   Scratch& scratch_ = a_.scratch;
   const bool guarded_ = engine_.is_guarded();
   /// An unusual scale is applied along with a mask of zeros.
-  const bool has_mask_ = a_.mask || !(a_.scale > 0 && a_.scale <= 1);
+  const bool has_mask_ = a_.mask || std::isnan(a_.scale) || a_.scale <= 0 || a_.scale > 1;
   const std::int64_t strips_ = ceil_div(a_.queries.size(), kTileRows);
   const std::int64_t panels_ = ceil_div(a_.sizes.width, engine_.panel_columns());
   /// Of packed queries and keys.

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <mutex>
 #include <numeric>
+#include <ranges>
 
 #include "ir/bind.h"
 #include "runtime/backend.h"
@@ -37,10 +38,10 @@ class CpuBackend : public Backend {
           std::visit([&](const auto& work) { return make_runner(work, library_); }, step.work));
     }
     const Runner* next = nullptr;
-    for (auto runner = runners_.rbegin(); runner != runners_.rend(); ++runner) {
-      if (!*runner) continue;
-      (*runner)->next_with_weights = next;
-      if ((*runner)->repacked_bytes() > 0) next = runner->get();
+    for (const auto& runner : std::views::reverse(runners_)) {
+      if (!runner) continue;
+      runner->next_with_weights = next;
+      if (runner->repacked_bytes() > 0) next = runner.get();
     }
     library_.build(*pool_, KernelCache(options.cache ? KernelCache::user_folder() : ""));
   }
