@@ -62,6 +62,8 @@ TEST_P(Attention, F32) { sweep_attention(target(), F32, false, kF32Tolerance); }
 TEST_P(Attention, Causal) { sweep_attention(target(), F32, true, kF32Tolerance); }
 TEST_P(Attention, F16) { sweep_attention(target(), F16, false, kAttentionInt16Tolerance); }
 
+TEST_P(Attention, CausalF16) { sweep_attention(target(), F16, true, kAttentionInt16Tolerance); }
+
 TEST_P(Attention, FewQueriesStreamTheKeys) {
   for (const auto& [dtype, queries] : {std::pair{F32, 1}, {F16, 3}, {F8E4M3FNUZ, 4}}) {
     Program p(target());

@@ -49,6 +49,7 @@ struct MultiplyArguments {
   Rows strip;
   Panels panels;
   std::int64_t columns;
+  /// For Int16, all that the panels were packed with, or whole blocks: their tails hold sums over each block.
   std::int64_t words;
   Rows sums;
   /// Whether it adds to `sums` and `errors`.

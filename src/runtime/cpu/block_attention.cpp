@@ -43,7 +43,7 @@ class AttentionPass {
         const Span seen{keys.begin, keys.begin + fetch_mask(rows, keys)};
         if (seen.size() == 0) return;
         if (!std::exchange(packed, true)) pack_keys(chunk);
-        attend(strip, rows, {seen, chunk.words}, padded);
+        attend(strip, rows, {seen, chunk.words}, keys, padded);
       });
     });
     for_wanted_strips([&](std::int64_t strip, Span rows) { finish(strip, rows); });
@@ -75,7 +75,7 @@ class AttentionPass {
     values_ = engine_.right(a_.v, {0, a_.sizes.width}, chunk, a_.queries.size(), scratch_.values, scratch_);
   }
 
-  void attend(std::int64_t strip, Span rows, const Chunk& keys, std::int64_t padded) const {
+  void attend(std::int64_t strip, Span rows, const Chunk& keys, Span packed_keys, std::int64_t padded) const {
     // In f32 the scores are laid out as a packed strip already.
     const Rows scores{scores_,
                       a_.streamed_keys ? codegen::kStreamColumns : engine_.row_stride({keys.depth, padded})};
@@ -113,10 +113,14 @@ class AttentionPass {
                                               a_.scale};
     a_.softmax(&arguments);
     if (guarded_) engine_.pack_rows(scores, rows.size(), keys, weights_);
+    // Packing has given the masked keys weights of zero, so the last block can be summed whole.
+    const std::int64_t words = engine_.words_in(keys.depth);
+    const std::int64_t summed =
+        guarded_ ? std::min(round_up(words, codegen::kBlockWords), engine_.words_in(packed_keys)) : words;
     engine_.multiply(rows.size(), {guarded_ ? Rows{weights_, engine_.row_stride(keys)} : scores,
                                    values_,
                                    a_.sizes.width,
-                                   engine_.words_in(keys.depth),
+                                   summed,
                                    sums,
                                    true,
                                    errors,
