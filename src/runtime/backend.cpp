@@ -4,6 +4,7 @@
 
 #include "ir/bind.h"
 #include "support/error.h"
+#include "support/guard_pages.h"
 
 namespace tidemill::runtime {
 namespace {
@@ -18,6 +19,42 @@ std::vector<Tensor> Backend::run_on_gpu(std::span<const Tensor>, const GpuCall&)
   throw std::logic_error("internal error: expected that the function was compiled for a GPU");
 }
 
+void Backend::place_temporaries(const MemoryPlan& plan) {
+  auto* arena = arena_.get<std::byte>(plan.arena_bytes);
+  guarded_.clear();
+  for_buffers(schedule::Buffer::Kind::Temporary, [&](std::size_t id, const schedule::Buffer&) {
+    addresses_[id] = guard_pages() == GuardPages::None
+                         ? arena + plan.offsets[id]
+                         : guarded_.emplace_back(allocate_(plan.bytes[id])).get();
+  });
+}
+
+void Backend::reach(std::size_t step, std::span<const std::int64_t> symbols) {
+  reached_ = step;
+  const schedule::Step& next = schedule_.steps[step];
+  const schedule::Buffer& buffer = schedule_.buffers[next.output];
+  if (buffer.kind != schedule::Buffer::Kind::Late) return;
+  // A kernel may read the first element of an empty tensor and discard it.
+  addresses_[next.output] =
+      late_blocks_[buffer.slot].get<std::int64_t>(next.bytes.evaluate(symbols) / sizeof(std::int64_t) + 1);
+}
+
+void Backend::bind_results(std::span<ResultMemory> pools, std::span<std::shared_ptr<void>> memory,
+                           std::span<const std::int64_t> symbols, bool late) {
+  for_results(late, [&](std::size_t id, const schedule::Buffer& buffer) {
+    memory[buffer.slot] = pools[buffer.slot].get(buffer.bytes.evaluate(symbols), allocate_);
+    addresses_[id] = memory[buffer.slot].get();
+  });
+}
+
+std::vector<Tensor> Backend::results_in(std::span<std::shared_ptr<void>> memory,
+                                        std::span<const std::int64_t> symbols) const {
+  std::vector<Tensor> results;
+  for (const ir::Port& port : graph_.results)
+    results.emplace_back(port.dtype, ir::evaluate(port.shape, symbols), std::move(memory[results.size()]));
+  return results;
+}
+
 double Backend::planned_bytes(const MemoryPlan& plan) const {
   auto bytes = static_cast<double>(plan.arena_bytes);
   for_results(false,
@@ -25,12 +62,12 @@ double Backend::planned_bytes(const MemoryPlan& plan) const {
   return bytes;
 }
 
-const Tensor& Backend::weight_of(const schedule::Buffer& buffer, std::span<const Tensor> weights) const {
+const Tensor& Backend::weight_of(const schedule::Buffer& buffer) const {
   const ir::Weight& declared = graph_.weights[buffer.slot];
-  ensure(buffer.slot < std::ssize(weights) && weights[buffer.slot].dtype() == declared.dtype &&
-             weights[buffer.slot].shape() == declared.shape,
+  ensure(buffer.slot < std::ssize(weights_) && weights_[buffer.slot].dtype() == declared.dtype &&
+             weights_[buffer.slot].shape() == declared.shape,
          "the weights are bound");
-  return weights[buffer.slot];
+  return weights_[buffer.slot];
 }
 
 bool Backend::is_overwritten(int input) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "codegen/cpu/target.h"
 #include "ir/graph.h"
 #include "runtime/memory_plan.h"
+#include "runtime/reused_memory.h"
 #include "schedule/schedule.h"
 #include "tidemill/options.h"
 
@@ -28,9 +30,14 @@ struct GpuCall {
 /// A schedule as one device's code. Executable describes the methods.
 class Backend {
  public:
-  /// `graph` has been through the passes.
-  Backend(ir::Graph graph, Precision precision)
-      : graph_(std::move(graph)), schedule_(schedule::make_schedule(graph_, precision)) {}
+  /// `graph` has been through the passes. `separate` allocates what is a block of its own, and `working` what
+  /// grows and is used again.
+  Backend(ir::Graph graph, Precision precision, Allocator separate, Allocator working)
+      : graph_(std::move(graph)),
+        schedule_(schedule::make_schedule(graph_, precision)),
+        arena_(working),
+        allocate_(separate),
+        late_blocks_(schedule_.late_blocks, GrowingBlock(working)) {}
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
@@ -64,10 +71,28 @@ class Backend {
     });
   }
 
+  /// Those of a refused call's Undos that apply, in order.
+  template <class Body>
+  void for_undos(const Body& body) const {
+    for (std::size_t i = schedule_.undos.size(); i-- > 0;) {
+      if (schedule_.undos[i].saved_at < reached_) body(i);
+    }
+  }
+
+  /// Under guard pages each is a block of its own, and otherwise a part of the arena.
+  void place_temporaries(const MemoryPlan& plan);
+  /// Notes that the call has come to the step, and finds room for what it writes.
+  void reach(std::size_t step, std::span<const std::int64_t> symbols);
+  bool must_run(std::size_t step) const { return !(schedule_.steps[step].once && has_run_[step]); }
+  /// Takes `memory` for the results whose sizes are known at entry, or else for the others.
+  void bind_results(std::span<ResultMemory> pools, std::span<std::shared_ptr<void>> memory,
+                    std::span<const std::int64_t> symbols, bool late);
+  std::vector<Tensor> results_in(std::span<std::shared_ptr<void>> memory,
+                                 std::span<const std::int64_t> symbols) const;
   /// What a call's arena and results take, as far as is known at entry.
   double planned_bytes(const MemoryPlan& plan) const;
   /// The tensor of a Weight buffer.
-  const Tensor& weight_of(const schedule::Buffer& buffer, std::span<const Tensor> weights) const;
+  const Tensor& weight_of(const schedule::Buffer& buffer) const;
   bool is_overwritten(int input) const;
   /// Whether an input shares memory with another that is overwritten, and so needs a private copy.
   bool is_clobbered(std::span<const Tensor> inputs, int input) const;
@@ -76,6 +101,21 @@ class Backend {
 
   const ir::Graph graph_;
   const schedule::Schedule schedule_;
+
+  std::mutex mutex_;
+  std::vector<Tensor> weights_;
+  /// By step: whether it has run with these weights.
+  std::vector<bool> has_run_;
+  /// By buffer.
+  std::vector<void*> addresses_ = std::vector<void*>(schedule_.buffers.size());
+  GrowingBlock arena_;
+  /// The step that the present call has come to.
+  std::size_t reached_ = 0;
+
+ private:
+  Allocator allocate_;
+  std::vector<std::shared_ptr<void>> guarded_;
+  std::vector<GrowingBlock> late_blocks_;
 };
 
 std::unique_ptr<Backend> make_cpu_backend(ir::Graph graph, const CompileOptions& options,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "schedule/undo.h"
+
 namespace tidemill::schedule {
 namespace {
 
@@ -22,6 +24,7 @@ class Assigner {
     describe_buffers();
     scatter_in_place();
     order_copies_between_trips();
+    make_updates_undoable(schedule_);
     place_outputs();
     find_constants();
     find_constant_operands();
@@ -100,7 +103,7 @@ class Assigner {
         int& source = std::get<ControlStep>(copy.work).input;
         if (std::ranges::count(waiting, source, &Step::output) == 0) continue;
         ordered.push_back(copy);
-        source = ordered.back().output = add_buffer(Buffer::Kind::Temporary, 0, copy.bytes);
+        source = ordered.back().output = schedule_.add_buffer(Buffer::Kind::Temporary, 0, copy.bytes);
       }
       std::ranges::move(waiting, std::back_inserter(ordered));
       waiting.clear();
@@ -109,15 +112,10 @@ class Assigner {
     schedule_.steps = std::move(ordered);
   }
 
-  int add_buffer(Buffer::Kind kind, int slot, const Expr& bytes) {
-    schedule_.buffers.push_back({kind, slot, bytes});
-    return static_cast<int>(schedule_.buffers.size()) - 1;
-  }
-
   int home_of(Value x) const { return home_[facts_.behind_reshapes(x)->id]; }
 
   int copy_of(Value x, Buffer::Kind kind, int slot) {
-    const int copy = add_buffer(kind, slot, bytes_of(x));
+    const int copy = schedule_.add_buffer(kind, slot, bytes_of(x));
     schedule_.copies.push_back({home_of(x), copy, bytes_of(x)});
     return copy;
   }
@@ -212,6 +210,8 @@ class Assigner {
       }
       open_loops.pop_back();
     }
+    for (Schedule::Undo& undo : schedule_.undos)
+      undo.step.for_each_buffer([&](int buffer) { touch(buffer, end); });
     for (const Schedule::Copy& copy : schedule_.copies) {
       touch(copy.from, end);
       touch(copy.to, end);

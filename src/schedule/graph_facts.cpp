@@ -97,6 +97,9 @@ bool is_opaque(Value x) {
 ir::Expr bytes_of(Value x) {
   return ir::element_count(x->shape) * static_cast<std::int64_t>(size_of(x->dtype));
 }
+bool binds_a_symbol(Value x) { return x->kind == Kind::Measure || x->kind == Kind::Loop; }
+bool can_fail(Value x) { return x->kind == Kind::Check || binds_a_symbol(x); }
+
 bool is_product(Value x) { return x->kind == Kind::Contract || x->kind == Kind::Attention; }
 
 bool is_widening(Value x) {

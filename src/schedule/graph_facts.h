@@ -34,6 +34,9 @@ struct GraphFacts {
 bool is_source(ir::Value x);
 /// Whether the runtime computes the node, from operands in memory.
 bool is_opaque(ir::Value x);
+bool binds_a_symbol(ir::Value x);
+/// Whether the call may be refused at this node.
+bool can_fail(ir::Value x);
 ir::Expr bytes_of(ir::Value x);
 bool is_product(ir::Value x);
 /// Whether the node is a cast that cannot change a value.

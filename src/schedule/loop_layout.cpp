@@ -152,7 +152,6 @@ int gathers_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
 }
 
 int breaks_along(const Nest& nest, const Expr& axis, const GraphFacts& facts) {
-  constexpr int kWidestStride = 4;
   int breaks = 0;
   for (const Term& term : nest.terms) {
     if (term.kind != Term::Kind::Load) continue;

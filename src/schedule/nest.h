@@ -78,6 +78,9 @@ struct Nest {
   bool reduces() const { return has(Term::Kind::Reduce); }
 };
 
+/// Past this, loading all that lies between a vector's lanes costs more than loading each.
+constexpr int kWidestStride = 4;
+
 /// The id of an axis, or -1 for one of extent 1.
 int axis_id(const Expr& axis);
 Expr extent_of(const Expr& axis);

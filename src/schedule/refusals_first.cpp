@@ -10,8 +10,6 @@ namespace {
 using ir::Kind;
 using ir::Value;
 
-bool binds_a_symbol(Value node) { return node->kind == Kind::Measure || node->kind == Kind::Loop; }
-
 /// By node, whether it has to wait for an update of an input.
 std::vector<bool> following_updates(const GraphFacts& facts) {
   const ir::Graph& graph = facts.graph;
@@ -44,8 +42,7 @@ void put_refusals_first(const GraphFacts& facts, std::vector<Value>& nodes) {
   std::vector<bool> is_early(waits.size());
   std::set<int> early_scopes;
   for (const Value node : std::views::reverse(facts.order)) {
-    const bool can_fail = node->kind == Kind::Check || binds_a_symbol(node);
-    if (node->scope == ir::kAtEntry ? can_fail && !waits[node->id] : early_scopes.contains(node->scope))
+    if (node->scope == ir::kAtEntry ? can_fail(node) && !waits[node->id] : early_scopes.contains(node->scope))
       is_early[node->id] = true;
     if (!is_early[node->id]) continue;
     if (node->kind == Kind::Loop) early_scopes.insert(node->slot);

@@ -136,6 +136,11 @@ bool Step::is(ControlStep::Kind kind) const {
   return control != nullptr && control->kind == kind;
 }
 
+int Schedule::add_buffer(Buffer::Kind kind, int slot, const Expr& bytes) {
+  buffers.push_back({kind, slot, bytes});
+  return static_cast<int>(buffers.size()) - 1;
+}
+
 Schedule make_schedule(const ir::Graph& graph, Precision precision) {
   const GraphFacts facts(graph);
   return assign_buffers(facts, StepList(facts, precision).take());

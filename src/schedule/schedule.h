@@ -125,7 +125,17 @@ struct Schedule {
     Expr bytes;
   };
   std::vector<Copy> copies;
+
+  /// A call that is refused after step `saved_at` takes this step, which restores an input. The last goes
+  /// first.
+  struct Undo {
+    std::size_t saved_at;
+    Step step;
+  };
+  std::vector<Undo> undos;
   int late_blocks = 0;
+
+  int add_buffer(Buffer::Kind kind, int slot, const Expr& bytes);
 };
 
 /// The schedule refers to the graph's nodes.

@@ -38,6 +38,37 @@ void expect_cache_is_kept(const std::function<Array(Array cache, Array argument)
 
 TEST(Refusal, OfAnIndexIntoTheUpdatedCache) { expect_cache_is_kept(taken, 1000); }
 
+TEST(Refusal, OfAnIndexThatComesFromTheUpdatedCache) {
+  const auto chase = [](Array cache, Array argument) {
+    return taken(cache, argument + cast(slice(select(cache, 0, 0), 0, {0, 2}), I64));
+  };
+  expect_cache_is_kept(chase, 995);
+}
+
+TEST(Refusal, UndoesUpdatesThatOverlapAndRepeat) {
+  for (const DType dtype : {F8E4M3FN, F16, F32, I64}) {
+    Program p;
+    const Array cache = p.input(dtype, {300, 20});
+    const Array places = p.input(I64, {p.size()});
+    const Array limit = p.input(I64, {});
+    const ops::Selection rows = select_slices(cache, 0, places, ops::Negative::Refused);
+    const Array added = cache.with(
+        p.graph.scatter(cache.value(), gather(ops::full(p.graph, dtype, 1.0, cache.shape()), rows).value(),
+                        rows.map, ir::Op::Add));
+    const Array updated = replace_slice(added, 0, {1, 2}, ops::full(p.graph, dtype, 4.0, {2, 20}));
+    p.result(taken(limit + places, cast(select(select(updated, 0, 1), 0, 0), I64) - limit));
+    p.graph.overwrite(0, updated.value());
+
+    const Tensor before = random_tensor(dtype, {300, 20});
+    std::vector inputs{random_tensor(dtype, {300, 20}), tensor_of(I64, {4}, {2, 0, 2, 299}),
+                       tensor_of(I64, {}, {0})};
+    EXPECT_THROW(p.run(inputs), Error);
+    EXPECT_TRUE(matches(inputs[0], before, 0));
+    inputs[2] = tensor_of(I64, {}, {1});
+    EXPECT_TRUE(p.agrees(inputs, 0.1));
+  }
+}
+
 TEST(Refusal, OfADivisor) {
   expect_cache_is_kept([](Array, Array argument) { return 6 / argument; }, 0);
 }

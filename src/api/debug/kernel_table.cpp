@@ -68,8 +68,9 @@ Launch KernelTable::measure(std::size_t position, std::span<const std::int64_t> 
     return count;
   };
   // A scatter writes only its updates. If it cannot do so in place, a step before it copies its base.
-  const bool copies_base =
-      position + 1 < schedule_.steps.size() && schedule_.steps[position + 1].node == step.node;
+  const bool copies_base = position + 1 < schedule_.steps.size() &&
+                           schedule_.steps[position + 1].node == step.node &&
+                           schedule_.steps[position + 1].output == step.output;
   const bool scatters = step.node->kind == ir::Kind::Scatter && !copies_base;
   const double written = elements(scatters ? step.node->operands[1] : step.node);
   Launch launch{.kernel = kernel_of_[position],

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 #include <numeric>
 #include <ranges>
 
@@ -10,7 +9,6 @@
 #include "runtime/memory_plan.h"
 #include "runtime/read_ahead.h"
 #include "support/error.h"
-#include "support/guard_pages.h"
 #include "support/memory.h"
 
 namespace tidemill::runtime {
@@ -26,17 +24,13 @@ constexpr double kRepackedShare = 0.25;
 class CpuBackend : public Backend {
  public:
   CpuBackend(ir::Graph graph, const CompileOptions& options, const codegen::Target& target)
-      : Backend(std::move(graph), options.precision),
+      : Backend(std::move(graph), options.precision, allocate, allocate_working),
         pool_(ThreadPool::shared(options.threads)),
         library_(target),
         scratch_(pool_->size()),
-        late_blocks_(schedule_.late_blocks),
-        addresses_(schedule_.buffers.size()),
         result_memory_(graph_.results.size()) {
-    for (const Step& step : schedule_.steps) {
-      runners_.push_back(
-          std::visit([&](const auto& work) { return make_runner(work, library_); }, step.work));
-    }
+    for (const Step& step : schedule_.steps) runners_.push_back(runner_for(step, library_));
+    for (const auto& undo : schedule_.undos) undoers_.push_back(runner_for(undo.step, library_));
     const Runner* next = nullptr;
     for (const auto& runner : std::views::reverse(runners_)) {
       if (!runner) continue;
@@ -60,24 +54,23 @@ class CpuBackend : public Backend {
     if (!plan_ || symbols != planned_symbols_) plan(symbols);
     const std::vector<Tensor> copies = bind_inputs(inputs);
     std::vector<std::shared_ptr<void>> memory(graph_.results.size());
-    bind_results(memory, symbols, false);
+    bind_results(result_memory_, memory, symbols, false);
+    reached_ = 0;
     try {
       run_steps(symbols, progress, observe);
     } catch (const Error&) {
+      for_undos([&](std::size_t i) { undoers_[i]->run({addresses_, symbols, *pool_, scratch_, shared_}); });
       throw;
     } catch (...) {
       // An interruption may have come while a weight was half packed.
       forget_weights();
       throw;
     }
-    if (graph_.binds_late()) bind_results(memory, symbols, true);
+    if (graph_.binds_late()) bind_results(result_memory_, memory, symbols, true);
     for (const auto& [from, to, bytes] : schedule_.copies)
       copy(addresses_[to], addresses_[from], bytes.evaluate(symbols));
     is_warm_ = true;
-    std::vector<Tensor> results;
-    for (const ir::Port& port : graph_.results)
-      results.emplace_back(port.dtype, ir::evaluate(port.shape, symbols), std::move(memory[results.size()]));
-    return results;
+    return results_in(memory, symbols);
   }
 
   double fallback_share(std::size_t step) const override {
@@ -88,8 +81,7 @@ class CpuBackend : public Backend {
 
   std::vector<std::string> sources(std::size_t step) const override {
     CodeLibrary library(library_.target());
-    const auto runner =
-        std::visit([&](const auto& work) { return make_runner(work, library); }, schedule_.steps[step].work);
+    const auto runner = runner_for(schedule_.steps[step], library);
     return library.sources();
   }
 
@@ -98,6 +90,10 @@ class CpuBackend : public Backend {
   }
 
  private:
+  static std::unique_ptr<Runner> runner_for(const Step& step, CodeLibrary& library) {
+    return std::visit([&](const auto& work) { return make_runner(work, library); }, step.work);
+  }
+
   void forget_weights() {
     constants_.clear();
     is_warm_ = false;
@@ -124,7 +120,7 @@ class CpuBackend : public Backend {
   void prepare_weights() {
     std::size_t weight_bytes = 0;
     for_buffers(Buffer::Kind::Weight, [&](std::size_t id, const Buffer& buffer) {
-      const Tensor& weight = weight_of(buffer, weights_);
+      const Tensor& weight = weight_of(buffer);
       addresses_[id] = address_of(weight);
       weight_bytes += weight.bytes();
     });
@@ -162,13 +158,7 @@ class CpuBackend : public Backend {
     plan_.reset();
     MemoryPlan plan = plan_memory(schedule_, symbols);
     require_memory(plan);
-    auto* arena = arena_.get<std::byte>(plan.arena_bytes);
-    guarded_.clear();
-    for_buffers(Buffer::Kind::Temporary, [&](std::size_t id, const Buffer&) {
-      addresses_[id] = guard_pages() == GuardPages::None
-                           ? arena + plan.offsets[id]
-                           : guarded_.emplace_back(allocate(plan.bytes[id])).get();
-    });
+    place_temporaries(plan);
     plan_ = std::move(plan);
     planned_symbols_ = symbols;
   }
@@ -184,14 +174,6 @@ class CpuBackend : public Backend {
       copy(address, inputs[i].data(), inputs[i].bytes());
     }
     return copies;
-  }
-
-  void bind_results(std::span<std::shared_ptr<void>> memory, std::span<const std::int64_t> symbols,
-                    bool late) {
-    for_results(late, [&](std::size_t id, const Buffer& buffer) {
-      memory[buffer.slot] = result_memory_[buffer.slot].get(buffer.bytes.evaluate(symbols));
-      addresses_[id] = memory[buffer.slot].get();
-    });
   }
 
   /// The large weights that products read whole.
@@ -236,11 +218,9 @@ class CpuBackend : public Backend {
 
   /// Returns the step that comes next.
   std::size_t take_step(std::size_t i, const Call& call, std::span<std::int64_t> symbols) {
+    reach(i, symbols);
     const Step& step = schedule_.steps[i];
-    const Buffer& buffer = schedule_.buffers[step.output];
-    void*& output = addresses_[step.output];
-    if (buffer.kind == Buffer::Kind::Late)
-      output = late_blocks_[buffer.slot].get<std::int64_t>(call.size(step.bytes) / sizeof(std::int64_t) + 1);
+    void* output = addresses_[step.output];
     if (const auto* control = std::get_if<ControlStep>(&step.work)) {
       const void* input = addresses_[control->input];
       if (step.node->kind == ir::Kind::Loop)
@@ -254,7 +234,7 @@ class CpuBackend : public Backend {
       }
       return i + 1;
     }
-    if (!(step.once && has_run_[i])) runners_[i]->run(call);
+    if (must_run(i)) runners_[i]->run(call);
     has_run_[i] = true;
     if (step.node->kind == ir::Kind::Check) {
       const std::span elements(static_cast<const std::int64_t*>(output),
@@ -280,14 +260,11 @@ class CpuBackend : public Backend {
   const std::shared_ptr<ThreadPool> pool_;
   CodeLibrary library_;
   std::vector<std::unique_ptr<Runner>> runners_;
+  std::vector<std::unique_ptr<Runner>> undoers_;
 
-  std::mutex mutex_;
-  std::vector<Tensor> weights_;
   std::vector<std::shared_ptr<void>> constants_;
   /// Whether a call has finished with these weights.
   bool is_warm_ = false;
-  /// By step: whether it has run with them.
-  std::vector<bool> has_run_;
   std::shared_ptr<void> repacked_;
   bool weights_stay_in_memory_ = true;
 
@@ -295,14 +272,8 @@ class CpuBackend : public Backend {
   std::vector<std::int64_t> planned_symbols_;
   /// The most that a call's arena and results have taken.
   double granted_bytes_ = 0;
-  GrowingBlock arena_;
-  /// In place of the arena, under guard pages.
-  std::vector<std::shared_ptr<void>> guarded_;
   GrowingBlock shared_;
   std::vector<Scratch> scratch_;
-  std::vector<GrowingBlock> late_blocks_;
-  /// By buffer.
-  std::vector<void*> addresses_;
   std::vector<ResultMemory> result_memory_;
 };
 

@@ -29,9 +29,11 @@ void poll_for_interruption() {
 class CudaBackend : public Backend {
  public:
   CudaBackend(const ir::Graph& graph, const CompileOptions& options)
-      : Backend(passes::expand_attention(graph, has_attention_kernel), options.precision),
+      : Backend(passes::expand_attention(graph, has_attention_kernel), options.precision, allocate_on_gpu,
+                allocate_on_gpu),
         precision_(options.precision) {
     for (const Step& step : schedule_.steps) runners_.push_back(runner_for(step, library_));
+    for (const auto& undo : schedule_.undos) undoers_.push_back(runner_for(undo.step, library_));
     library_.build(gpu_, *ThreadPool::shared(options.threads),
                    KernelCache(options.cache ? KernelCache::user_folder() : ""));
     stream_.zero(failure_.get(), sizeof(Failure));
@@ -116,13 +118,17 @@ class CudaBackend : public Backend {
     const std::span<ResultMemory> pools = results_for(call.stream);
     std::vector<std::shared_ptr<void>> memory(graph_.results.size());
     bind_results(pools, memory, symbols, false);
-    if (is_straight_ && !observe) {
-      replays_.run(replay_key(symbols), stream_, [&] { run_steps(symbols, {}); });
-      report_failure(symbols);
-      replays_.note(replay_key(symbols));
-    } else {
-      run_steps(symbols, observe);
-      report_failure(symbols);
+    reached_ = 0;
+    try {
+      if (is_straight_ && !observe) {
+        replay_steps(symbols);
+      } else {
+        run_steps(symbols, observe);
+        report_failure(symbols);
+      }
+    } catch (const Error&) {
+      undo_updates(symbols);
+      throw;
     }
     if (graph_.binds_late()) bind_results(pools, memory, symbols, true);
     for (const auto& [from, to, bytes] : schedule_.copies)
@@ -136,10 +142,24 @@ class CudaBackend : public Backend {
         stream_.copy(input.data(), updated, input.bytes());
       }
     }
-    std::vector<Tensor> results;
-    for (const ir::Port& port : graph_.results)
-      results.emplace_back(port.dtype, ir::evaluate(port.shape, symbols), std::move(memory[results.size()]));
-    return results;
+    return results_in(memory, symbols);
+  }
+
+  void replay_steps(std::vector<std::int64_t>& symbols) {
+    replays_.run(replay_key(symbols), stream_, [&] { run_steps(symbols, {}); });
+    // A replay passes every step unseen.
+    reached_ = schedule_.steps.size();
+    report_failure(symbols);
+    // The workspace may have grown, which changes the key.
+    replays_.note(replay_key(symbols));
+  }
+
+  void undo_updates(std::span<const std::int64_t> symbols) {
+    if (undoers_.empty()) return;
+    // Until the failure is cleared, no kernel writes to an input.
+    stream_.zero(failure_.get(), sizeof(Failure));
+    Call call{addresses_, symbols, stream_, workspace_, blas_, dnn_, failure_.get()};
+    for_undos([&](std::size_t i) { undoers_[i]->run(call); });
   }
 
   void upload_weights() {
@@ -149,7 +169,7 @@ class CudaBackend : public Backend {
     };
     for_buffers(Buffer::Kind::Weight, [&](std::size_t id, const Buffer& buffer) {
       poll_for_interruption();
-      keep(id, upload_weight(weight_of(buffer, weights_), stream_));
+      keep(id, upload_weight(weight_of(buffer), stream_));
     });
     for_buffers(Buffer::Kind::Literal, [&](std::size_t id, const Buffer& buffer) {
       keep(id, upload_weight(graph_.literals[buffer.slot], stream_));
@@ -169,14 +189,8 @@ class CudaBackend : public Backend {
       fail("out of memory on CUDA device {}: the call needs {:.0f} MB, and it has {:.0f} MB", gpu_.number(),
            planned_bytes(plan) / 1e6, total / 1e6);
     }
-    auto* arena = arena_.get<std::byte>(plan.arena_bytes);
-    if (!separate_.empty()) replays_.clear();
-    separate_.clear();
-    for_buffers(Buffer::Kind::Temporary, [&](std::size_t id, const Buffer&) {
-      addresses_[id] = guard_pages() == GuardPages::None
-                           ? arena + plan.offsets[id]
-                           : separate_.emplace_back(allocate_on_gpu(plan.bytes[id])).get();
-    });
+    if (guard_pages() != GuardPages::None) replays_.clear();
+    place_temporaries(plan);
     planned_symbols_ = symbols;
   }
 
@@ -206,14 +220,6 @@ class CudaBackend : public Backend {
                                     : std::thread::id()};
     if (gpu_results_.size() == kMostStreams && !gpu_results_.contains(key)) gpu_results_.clear();
     return gpu_results_.try_emplace(key, graph_.results.size()).first->second;
-  }
-
-  void bind_results(std::span<ResultMemory> pools, std::span<std::shared_ptr<void>> memory,
-                    std::span<const std::int64_t> symbols, bool late) {
-    for_results(late, [&](std::size_t id, const Buffer& buffer) {
-      memory[buffer.slot] = pools[buffer.slot].get(buffer.bytes.evaluate(symbols), allocate_on_gpu);
-      addresses_[id] = memory[buffer.slot].get();
-    });
   }
 
   Replays::Key replay_key(const std::vector<std::int64_t>& symbols) {
@@ -246,16 +252,14 @@ class CudaBackend : public Backend {
 
   /// Returns the step that comes next.
   std::size_t take_step(std::size_t i, Call& call, std::span<std::int64_t> symbols) {
+    reach(i, symbols);
     const Step& step = schedule_.steps[i];
-    const Buffer& buffer = schedule_.buffers[step.output];
-    if (buffer.kind == Buffer::Kind::Late)
-      addresses_[step.output] = late_blocks_[buffer.slot].get<std::byte>(call.size(step.bytes));
     if (const auto* control = std::get_if<ControlStep>(&step.work))
       return take_control_step(i, *control, symbols);
     const bool checks_indices = step.node->kind == ir::Kind::Check && !step.node->map.empty();
     call.rank = std::ssize(schedule_.steps) - static_cast<std::int64_t>(i);
     call.limit = checks_indices ? std::max<std::int64_t>(call.size(step.node->map[0]), 0) : 0;
-    if (!(step.once && has_run_[i])) runners_[i]->run(call);
+    if (must_run(i)) runners_[i]->run(call);
     has_run_[i] = true;
     // Not even 0 could stand in for a bad index.
     if (checks_indices && call.limit == 0 && call.size(step.bytes) > 0) report_failure(symbols);
@@ -291,27 +295,17 @@ class CudaBackend : public Backend {
   Blas blas_;
   Dnn dnn_;
   std::vector<std::unique_ptr<Runner>> runners_;
+  std::vector<std::unique_ptr<Runner>> undoers_;
 
-  std::mutex mutex_;
-  std::vector<Tensor> weights_;
   /// Weights, literals and constants.
   std::vector<std::shared_ptr<void>> resident_;
   bool has_weights_ = false;
-  /// By step: whether it has run with them.
-  std::vector<bool> has_run_;
 
   std::optional<std::vector<std::int64_t>> planned_symbols_;
-  GrowingBlock arena_{allocate_on_gpu};
-  /// In place of the arena, under guard pages. A memory checker then sees where each temporary ends.
-  std::vector<std::shared_ptr<void>> separate_;
   GrowingBlock workspace_{allocate_on_gpu};
-  std::vector<GrowingBlock> late_blocks_{static_cast<std::size_t>(schedule_.late_blocks),
-                                         GrowingBlock(allocate_on_gpu)};
   std::vector<GrowingBlock> input_copies_{graph_.inputs.size(), GrowingBlock(allocate_on_gpu)};
   std::map<std::pair<Handle, std::thread::id>, std::vector<ResultMemory>> gpu_results_;
   std::vector<ResultMemory> host_results_{graph_.results.size()};
-  /// By buffer.
-  std::vector<Address> addresses_ = std::vector<Address>(schedule_.buffers.size());
   Replays replays_;
   /// It is destroyed first, and that waits for the work which uses the rest.
   std::shared_ptr<void> failure_ = allocate_on_gpu(sizeof(Failure));
