@@ -11,6 +11,9 @@
 
 namespace tidemill::frontend {
 
+/// Loops inside loops multiply. Once writing them out has added this many ops, the rest stay loops.
+constexpr std::int64_t kMostUnrolledOps = 100'000;
+
 /// What an input or a result is besides a tensor, as in Parameter.
 struct Role {
   bool state = false;

@@ -106,6 +106,14 @@ Source find_program(std::string file, std::string_view contents, std::shared_ptr
   refuse_other_format(file, contents);
   if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
 
+  // Some editors end lines with a carriage return alone.
+  if (contents.find('\n') == std::string_view::npos) {
+    const auto lines = std::make_shared<std::string>(contents);
+    std::ranges::replace(*lines, '\r', '\n');
+    contents = *lines;
+    storage = lines;
+  }
+
   int first_statement = 0;
   bool follows_body = false;
   for (int number = 1; !contents.empty(); ++number) {

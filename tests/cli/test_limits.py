@@ -106,17 +106,23 @@ def test_refuses_at_once_and_says_why(tidemill, case):
     assert re.search(reason, tidemill("run", "model", "--random", "--threads=2", status=1, **capped()).stderr)
 
 
-@pytest.mark.parametrize(
-    ("op", "megabytes", "reason"),
-    [
-        pytest.param("alias", 2000, "over 10000000 ops", marks=pytest.mark.heavy),
-        pytest.param("neg", 2000, "more than 2000000 core ops", marks=pytest.mark.heavy),
-        ("neg", 100, r"out of memory, after taking \d+ MB"),
-    ],
-)
-def test_loops_that_are_written_out_stop_at_the_limit(tidemill, op, megabytes, reason):
+@pytest.mark.parametrize("op", ["alias", "neg"])
+def test_loops_inside_loops_are_not_all_written_out(tidemill, op):
     Path("model").write_text(loops(6, 128, NEGATE.replace("neg", op)))
-    assert re.search(reason, tidemill("check", "model", status=1, **capped(megabytes, 20)).stderr)
+    tidemill("check", "model", **capped())
+
+
+def test_loops_that_are_partly_written_out_take_every_trip(tidemill):
+    add = f"%one = torch.constant.int 1\n%y = torch.aten.add.Scalar %x, %one, %one : {T}, !torch.int, !torch.int -> {T}"
+    Path("model").write_text(loops(3, 50, add))
+    tidemill("run", "model", "--input=2xf32=0 1", "--expected_output=2xf32=125000 125001")
+
+
+def test_memory_that_runs_out_while_compiling(tidemill):
+    Path("model").write_text(loops(6, 128, NEGATE))
+    assert re.search(
+        r"out of memory, after taking \d+ MB", tidemill("check", "model", status=1, **capped(50)).stderr
+    )
 
 
 def test_json_of_any_depth(tidemill):

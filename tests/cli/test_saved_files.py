@@ -45,6 +45,13 @@ def test_text_gives_the_same_result(tidemill, manner):
     assert "[11 12]" in tidemill("run", compiled, "--input=10").stdout
 
 
+def test_lines_that_end_in_a_carriage_return_alone(tidemill):
+    Path("model").write_bytes(b"A title\r" + SHIFT.read_bytes().replace(b"\n", b"\r"))
+    assert tidemill("inspect", "model").returncode == 0
+    Path("model").write_bytes(b"// A comment\rmodule {\r?\r}")
+    tidemill.refuses("check", "model", saying=["model:3"])
+
+
 @pytest.mark.parametrize(
     ("contents", "phrase"),
     [(LFS, "Git LFS pointer"), (PAGE, "HTML page"), (gzip.compress(b"module {}" * 9), "gunzip")],

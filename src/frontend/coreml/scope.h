@@ -4,6 +4,7 @@
 
 #include "frontend/coreml/datum.h"
 #include "frontend/coreml/syntax.h"
+#include "frontend/program.h"
 
 namespace tidemill::frontend::coreml {
 
@@ -17,6 +18,7 @@ class Scope {
   int opset() const { return function_.opset; }
   /// A block may be run many times.
   Results run(const Block& block, const Results& inputs);
+  bool may_unroll() const { return executed_ < kMostUnrolledOps; }
   /// Points later errors at the function, or at one of its ops.
   void locate(int line, std::string_view name) const;
 

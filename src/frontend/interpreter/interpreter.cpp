@@ -95,7 +95,8 @@ Lowered Interpreter::lower(const SymbolTable& symbols, const RuleTable& rules, c
 void Interpreter::lower_entry(const Function& entry, const Sizing& sizing) {
   current_ = &entry.op;
   locate(entry.op);
-  if (symbols_.inlined_ops(entry) > kMaxExecutedOps) refuse_op_count();
+  written_ops_ = symbols_.inlined_ops(entry);
+  if (written_ops_ > kMaxExecutedOps) refuse_op_count();
   List arguments = add_inputs(graph(), entry, sizing);
   for (int i = 0; i < std::ssize(arguments); ++i) {
     arguments[i] = declared(arguments[i], entry.body.argument_types[i]);
@@ -174,7 +175,7 @@ List Interpreter::run_region(const mlir::Region& region, List arguments) {
 
 void Interpreter::execute(const mlir::Operation& op) {
   locate(op);
-  // Loops that are written out add to what was counted beforehand.
+  // A loop's body may be lowered several times, which adds to what was counted beforehand.
   if (++executed_ > kMaxExecutedOps) refuse_op_count();
   const RuleTable::Match rule = rules_.find(op);
   if (!rule.entry) fail("unsupported op");

@@ -33,6 +33,8 @@ class Interpreter {
   std::shared_ptr<Variable> add_state(const std::string& name, DType dtype, Shape shape);
   /// Differs for each random op that is lowered.
   std::uint64_t next_seed() { return ++seeds_; }
+  /// Whether the loops that have been written out leave room for more.
+  bool may_unroll() const { return executed_ < written_ops_ + kMostUnrolledOps; }
   /// Makes `op` the place of what follows, and gives the op that was.
   const mlir::Operation& locate(const mlir::Operation& op);
 
@@ -63,6 +65,8 @@ class Interpreter {
   std::vector<const Function*> call_stack_;
   std::vector<std::string_view> repaired_;
   const mlir::Operation* current_ = nullptr;
+  /// With calls inlined, and each loop's body once.
+  std::int64_t written_ops_ = 0;
   std::int64_t executed_ = 0;
   std::uint64_t seeds_ = 0;
   bool checks_types_ = true;

@@ -169,7 +169,7 @@ Datum loop(const Call& c) {
   std::int64_t done = 0;
   for (; unrolls && continues.get_if<bool>(); ++done) {
     if (!std::get<bool>(continues) || done >= limit.constant()) return as_results(c, values);
-    if (done == kMostUnrolled) break;
+    if (done == kMostUnrolled || !c.interpreter().may_unroll()) break;
     continues = run_trip(c, done, values);
   }
   return as_results(c, run_in_graph(c, done, limit, continues, values));

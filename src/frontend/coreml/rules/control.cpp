@@ -90,7 +90,7 @@ Results while_loop(const Call& c) {
   for (int trip = 0;; ++trip) {
     const std::optional<Shape> known = fold_integers(condition(arrays));
     if (known == Shape{0}) return carrier.unpack(arrays);
-    if (known != Shape{1} || trip == kMostWrittenOut) break;
+    if (known != Shape{1} || trip == kMostWrittenOut || !c.scope().may_unroll()) break;
     arrays = body(arrays);
   }
   return carrier.unpack(while_loop(c.graph(), arrays, condition, body));
