@@ -5,6 +5,7 @@
 
 #include "codegen/shuffles.h"
 #include "ir/polynomial.h"
+#include "schedule/nest.h"
 
 namespace tidemill::codegen {
 namespace {
@@ -15,8 +16,7 @@ using ir::Expr;
 constexpr int kVectorAxis = 62;
 constexpr int kLaneAxis = 63;
 
-/// Past this, loading all that lies between the lanes costs more than loading each.
-constexpr int kWidestStride = 4;
+using schedule::kWidestStride;
 
 bool looks_up(const Expr& expr) {
   bool found = false;

@@ -11,8 +11,7 @@
 namespace tidemill::codegen {
 namespace {
 
-/// Adding these rounds to an integer, and leaves it in the low bits.
-constexpr double kRounder = 0x1.8p23;
+/// As kRounder, for f64.
 constexpr double kWideRounder = 0x1.8p52;
 /// The first part has few bits, so that its products with small integers are exact.
 constexpr double kLn2High = 0x1.62e4p-1;

@@ -9,6 +9,9 @@ namespace tidemill::codegen {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+/// Adding it to an f32 rounds that to an integer, which is left in the low bits.
+constexpr double kRounder = 0x1.8p23;
+
 Value exp(const Value& x);
 /// Cheaper, for x <= 0 or NaN. Results below 2^-126 become 0.
 Value exp_of_negative(const Value& x);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "passes/index_maps.h"
 #include "passes/passes.h"
 
 namespace tidemill::passes {
@@ -28,11 +29,9 @@ bool same_matrices(Value a, Value b) {
          std::equal(a->shape.end() - 2, a->shape.end(), b->shape.end() - 2);
 }
 
-bool is_plain_view(Value x) { return x->kind == Kind::Reindex && !x->padded && x->operands.size() == 1; }
-
 /// The one number that `x` repeats, as a splat or a tensor of one element. Null if it has several.
 Value lone_number(Value x) {
-  while (is_plain_view(x)) x = x->operands[0];
+  x = behind_views(x);
   return x->kind == Kind::Splat || element_count(x->shape) == 1 ? x : nullptr;
 }
 
@@ -88,10 +87,8 @@ class Matcher {
         inverted = false;
         continue;
       }
-      if (!is_plain_view(spread)) break;
-      ir::Index inner = spread->map;
-      for (Expr& position : inner) position = position.at(index);
-      index = std::move(inner);
+      if (!is_view(spread)) break;
+      index = composed(spread->map, index);
     }
     return !inverted && is_private(spread) && spread->kind == Kind::Reduce && spread->op == op &&
            spread->slot == 1 && spread->operands[0] == x && index == axes_of(spread->shape);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "passes/index_maps.h"
+
 namespace tidemill::passes {
 namespace {
 
@@ -14,16 +16,12 @@ using ir::Value;
 
 bool is_f64(Value x) { return x->rank() > 0 && x->dtype == DType::F64; }
 
-/// The value behind views and casts, and where each element lies in it.
-std::pair<Value, ir::Expr> behind_views(Value x) {
+/// The value behind views, gathers and casts, and where each element lies in it.
+std::pair<Value, ir::Expr> as_stored(Value x) {
   constexpr int kMostViews = 16;
   Index index = ir::axes_of(x->shape);
   for (int i = 0; i < kMostViews && ((x->kind == ir::Kind::Reindex && !x->padded) || x->is(Op::Cast)); ++i) {
-    if (x->kind == ir::Kind::Reindex) {
-      Index source;
-      for (const ir::Expr& position : x->map) source.push_back(position.at(index));
-      index = std::move(source);
-    }
+    if (x->kind == ir::Kind::Reindex) index = composed(x->map, index);
     x = x->operands[0];
   }
   return {x, ir::flatten(index, x->shape)};
@@ -40,7 +38,7 @@ bool is_thin(const ir::Node& node) {
   const bool is_large = ir::provably_le(kLong, rows) && ir::provably_le(kLong, node.shape.back());
   if (ir::provably_le(depth, is_large ? 1 : kTiny)) return true;
   if (rows != 1) return false;
-  const auto [source, offset] = behind_views(b);
+  const auto [source, offset] = as_stored(b);
   // A weight is packed once for all calls.
   if (source->kind == ir::Kind::Weight || source->kind == ir::Kind::Literal) return false;
   for (int axis = 0; axis < rank - 2; ++axis) {

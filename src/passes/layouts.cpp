@@ -22,11 +22,6 @@ using Strides = std::vector<double>;
 /// Axes, from the slowest to the fastest.
 using Order = std::vector<int>;
 
-/// A Reindex that is composed into whatever reads it.
-bool is_view(Value x) {
-  return x->kind == Kind::Reindex && !x->padded && x->operands.size() == 1 && x->slot != ir::kCopied;
-}
-
 /// With `axis` at `step`, the other axes at 0, and sizes that are plausible.
 double sample(const Expr& expr, int axis = -1, std::int64_t step = 0) {
   constexpr std::int64_t kPlausible = 1024;
@@ -139,17 +134,10 @@ class Layouts {
     return best ? strides_of(best) : Strides{};
   }
 
-  static Value behind_views(Value x) {
-    while (is_view(x)) x = x->operands[0];
-    return x;
-  }
-
   /// As one view, so that permutations cancel.
   Value permuted(Value x, const Order& order) {
-    Shape shape = picked(x->shape, order);
-    Index map = index_in_order(x->shape, order);
-    for (; is_view(x); x = x->operands[0]) map = composed(x->map, map);
-    return graph_.reindex(x, std::move(shape), std::move(map));
+    auto [source, map] = through_views(x, index_in_order(x->shape, order));
+    return graph_.reindex(source, picked(x->shape, order), std::move(map));
   }
 
   /// The view of `x` that has its axes where they were before `order`.

@@ -2,12 +2,11 @@
 
 #include "codegen/conversions.h"
 #include "codegen/cpu/paired_sums.h"
+#include "codegen/math.h"
 #include "codegen/shuffles.h"
 
 namespace tidemill::codegen {
 namespace {
-
-constexpr double kRounder = 0x1.8p23;
 
 /// What is learnt about a block before it is scaled, lane by lane.
 class Measures {
