@@ -137,7 +137,7 @@ void Sampler::keep_best(std::span<const float> logits, int count) {
       if (logit >= least) best_.push_back(static_cast<std::int32_t>(&logit - logits.data()));
     }
   }
-  std::ranges::nth_element(best_, best_.begin() + count - 1, {},
+  std::ranges::nth_element(best_, best_.begin() + (count - 1), {},
                            [&](std::int32_t position) { return std::pair(-logits[position], position); });
   best_.resize(count);
   std::ranges::sort(best_);

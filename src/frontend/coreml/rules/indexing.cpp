@@ -121,7 +121,7 @@ ops::Selection points(const Call& c, Array x) {
     map.push_back(c.graph().lookup(select(indices, -1, i).value(), std::span(at).first(indices.rank() - 1),
                                    x.size(batch + i), negative_indices(c) == ops::Negative::FromEnd));
   }
-  map.insert(map.end(), at.begin() + indices.rank() - 1, at.end());
+  map.insert(map.end(), at.begin() + (indices.rank() - 1), at.end());
   return {std::move(shape), std::move(map)};
 }
 
