@@ -67,15 +67,14 @@ bool is_argument(ir::Value x) {
 }
 
 /// Channels-last windows are long runs in memory, but their filters must be reordered. That is done once if
-/// the filters are kept packed, which compressed ones are not, nor those that meet only a few positions.
+/// the filters are kept packed, which compressed ones are not.
 Layout choose_layout(Array x, Array weight, bool filters_last) {
   constexpr int kManyChannels = 8;
   if (weight.size(1) == 1 && !filters_last) return Layout::AsItComes;
   ir::Value filters = weight.value();
   while (filters->kind == ir::Kind::Reindex || filters->is(ir::Op::Cast)) filters = filters->operands[0];
   const bool is_kept = filters->operands.empty() && is_float(filters->dtype);
-  const bool few_positions =
-      ir::provably_le(x.size(0) * element_count(spatial_shape(x)), is_kept ? 20 : 1024);
+  const bool few_positions = !is_kept && ir::provably_le(x.size(0) * element_count(spatial_shape(x)), 1024);
   return filters_last && !few_positions && ir::provably_le(kManyChannels, weight.size(1))
              ? Layout::ChannelsLast
              : Layout::ChannelsFirst;

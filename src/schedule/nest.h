@@ -105,6 +105,7 @@ struct Kernel {
   std::vector<int> buffers;
 
   int slot_for(int buffer);
+  bool operator==(const Kernel&) const = default;
 };
 
 }  // namespace tidemill::schedule

@@ -34,6 +34,8 @@ struct Operand {
   bool is_gathered = false;
   /// Whether it is the same in every call. If it differs along the batch, the batch's size is fixed.
   bool is_constant = false;
+
+  bool operator==(const Operand&) const = default;
 };
 
 /// The cheapest arithmetic that the numerics contract allows a product.

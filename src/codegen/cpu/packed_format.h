@@ -24,7 +24,7 @@ constexpr int kBlockWords = kBlock / 2;
 constexpr int kChunkBlocks = kChunkWords / kBlockWords;
 /// The f64 sum of each block's squared steps.
 constexpr int kSquaresLine = kChunkBlocks;
-/// For PairedSums, a line for each block: each column's sum of b0 b1, and each word's peaks.
+/// For PairedSums, a line for each block: each column's sum of -b0 b1, and each word's peaks.
 constexpr int kOwnTermsLine = kSquaresLine + 1;
 constexpr int kPeaksLine = kOwnTermsLine + kChunkBlocks;
 /// The width of its register tile, which must leave room for both words of a pair.

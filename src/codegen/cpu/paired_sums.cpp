@@ -86,13 +86,9 @@ void PairedSums::begin_panel(const Value& panel) {
 std::vector<Variable> PairedSums::multiply(const Value& column, const Value& exists,
                                            const Function::Body& each_pair) {
   const int band = kPairedVectors * target_.lanes;
-  const auto zeros = [&](Scalar scalar) {
-    std::vector<Variable> tile;
-    for (int i = 0; i < std::ssize(rows_) * kPairedVectors; ++i)
-      tile.emplace_back(f_.constant(vector_.with(scalar), 0));
-    return tile;
-  };
-  std::vector<Variable> totals = zeros(Scalar::F32);
+  std::vector<Variable> totals;
+  for (int i = 0; i < std::ssize(rows_) * kPairedVectors; ++i)
+    totals.emplace_back(f_.constant(vector_.with(Scalar::F32), 0));
   const Value next_panel = (padded_words_ + tail_words(target_)) * columns_;
   f_.loop(0, select(exists, blocks_, 0), 1, [&](const Value& block) {
     const Value notes = pin(notes_on(block));
@@ -100,15 +96,21 @@ std::vector<Variable> PairedSums::multiply(const Value& column, const Value& exi
     // Tails lie off the stream of words that the processor follows.
     const Value next_steps = pin(element_address(steps, Scalar::I32, next_panel));
     for (int at = 0; at < band; at += kLineWords) {
-      for (const int line : {0, kOwnTermsLine})
-        prefetch(element_address(steps, Scalar::I32, line * columns_ + at), 1);
+      prefetch(element_address(steps, Scalar::I32, at), 1);
+      prefetch(element_address(next_steps, Scalar::I32, kOwnTermsLine * columns_ + at), 1);
       prefetch(element_address(next_steps, Scalar::I32, kPeaksLine * columns_ + at), 1);
     }
     const Value first = block * kBlockWords;
     const Value lines = pin(element_address(panel_, Scalar::I32, column * padded_words_ + first * band));
     std::vector<Value> rows;
     for (const Value& row : rows_) rows.push_back(pin(element_address(row, Scalar::I32, first)));
-    const std::vector<Variable> sums = zeros(Scalar::I32);
+    std::vector<Variable> sums;
+    for (int i = 0; i < std::ssize(totals); ++i) {
+      const int row = i / kPairedVectors;
+      const int at = kOwnTermsLine * columns_ + i % kPairedVectors * target_.lanes;
+      sums.emplace_back(is_paired(row) ? load(vector_, steps, at) - load(Scalar::I32, notes, kOwnTerms + row)
+                                       : f_.constant(vector_, 0));
+    }
     for (const bool might_overflow : {false, true}) {
       const Value overflows = load(Scalar::I32, notes, kOverflows);
       const Variable left(convert(
@@ -126,12 +128,9 @@ std::vector<Variable> PairedSums::multiply(const Value& column, const Value& exi
     for (int i = 0; i < std::ssize(sums); ++i) {
       const int row = i / kPairedVectors;
       const int at = i % kPairedVectors * target_.lanes;
-      Value sum = sums[i].get();
-      if (is_paired(row))
-        sum = sum - (load(vector_, steps, kOwnTermsLine * columns_ + at) +
-                     load(Scalar::I32, notes, kOwnTerms + row));
-      totals[i].set(fma(convert("sitofp", sum, Scalar::F32) * load(vector_.with(Scalar::F32), steps, at),
-                        load(Scalar::F32, notes, kSteps + row), totals[i].get()));
+      totals[i].set(
+          fma(convert("sitofp", sums[i].get(), Scalar::F32) * load(vector_.with(Scalar::F32), steps, at),
+              load(Scalar::F32, notes, kSteps + row), totals[i].get()));
     }
   });
   return totals;
@@ -199,7 +198,7 @@ void prepare_for_pairs(const Target& target, const Value& panel, const Value& wo
       store(fold_each(each, larger_halves), tail, first - begin + kPeaksLine * columns);
     });
     for (int i = 0; i < target.tile_vectors; ++i)
-      store(terms[i].get(), tail, kOwnTermsLine * columns + i * target.lanes);
+      store(0 - terms[i].get(), tail, kOwnTermsLine * columns + i * target.lanes);
   });
 }
 

@@ -29,8 +29,8 @@ class AttentionPass {
       state.totals.fill(0);
     }
     if (a_.streamed_keys)
-      few_queries_ = a_.streamed_keys->fetch(a_.q.fetch, a_.q.batch, a_.queries.size(), a_.sizes.depth,
-                                             scratch_.few_rows);
+      few_queries_ =
+          a_.streamed_keys->fetch(a_.q.fetch, a_.q.batch, a_.queries, a_.sizes.depth, scratch_.few_rows);
     for (std::int64_t index = 0; index < chunks_; ++index) {
       engine_.pack_left(a_.q, a_.queries, engine_.chunk(a_.sizes.depth, index),
                         queries_ + index * query_stride_, scratch_);

@@ -16,6 +16,12 @@ void for_runs(const std::uint8_t* flags, std::int64_t count, const Body& body) {
   }
 }
 
+Span columns_of(Span panels, const BlockProduct& product) {
+  const Span all = product.block.columns;
+  const std::int64_t width = product.engine.panel_columns();
+  return {all.begin + panels.begin * width, std::min(all.begin + panels.end * width, all.end)};
+}
+
 class ProductPass {
  public:
   ProductPass(const BlockProduct& product, const Failures* only)
@@ -50,11 +56,6 @@ class ProductPass {
  private:
   std::int64_t strip_of(std::int64_t row) const { return (row - p_.block.rows.begin) / kTileRows; }
 
-  Span columns_of(Span panels) const {
-    const Span all = p_.block.columns;
-    return {all.begin + panels.begin * width_, std::min(all.begin + panels.end * width_, all.end)};
-  }
-
   bool is_wanted(Span slab) const {
     return !only_ || std::any_of(only_ + strip_of(slab.begin) * panels_,
                                  only_ + (strip_of(slab.end - 1) + 1) * panels_, std::identity());
@@ -70,8 +71,8 @@ class ProductPass {
       return engine_.right(p_.b, p_.block.columns, chunk, p_.block.rows.size(), p_.scratch.right, p_.scratch);
     auto* packed = p_.scratch.right.get<float>(panels_ * engine_.panel_stride(chunk));
     for_runs(wanted_panels_, panels_, [&](Span panels) {
-      engine_.pack_right(p_.b, columns_of(panels), chunk, packed + panels.begin * engine_.panel_stride(chunk),
-                         p_.scratch);
+      engine_.pack_right(p_.b, columns_of(panels, p_), chunk,
+                         packed + panels.begin * engine_.panel_stride(chunk), p_.scratch);
     });
     return engine_.panels_at(packed, chunk);
   }
@@ -112,7 +113,7 @@ class ProductPass {
     double* errors = errors_ ? errors_ + place * panels_ * kErrorLanes : nullptr;
     for_runs(only_ ? only_ + strip * panels_ : nullptr, panels_, [&](Span panels) {
       const Rows tile = sums.from(0, panels.begin * width_);
-      const Span columns = columns_of(panels);
+      const Span columns = columns_of(panels, p_);
       engine_.multiply(rows.size(),
                        {left, right.from(panels.begin), columns.size(), engine_.words_in(chunk.depth), tile,
                         index > 0, errors, upcoming(strip, chunk, left)});
@@ -160,5 +161,16 @@ std::span<const float> Packed::panels(const Engine& engine, const Block& block, 
 }
 
 Failures BlockProduct::run(const Failures* only) const { return ProductPass(*this, only).run(); }
+
+void BlockProduct::stream(const FewRows& right, const Failures& only) const {
+  const std::int64_t panels = ceil_div(block.columns.size(), engine.panel_columns());
+  for_pieces(block.rows, kTileRows, [&](Span rows) {
+    const std::uint8_t* failed = only.tiles + (rows.begin - block.rows.begin) / kTileRows * panels;
+    if (std::none_of(failed, failed + panels, std::identity())) return;
+    const FewRows::Left left = right.fetch(a.fetch, block.batch, rows, depth, scratch.few_rows);
+    for_runs(failed, panels,
+             [&](Span run) { right.finish(left, {block.batch, rows, columns_of(run, *this)}, *epilogue); });
+  });
+}
 
 }  // namespace tidemill::runtime

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/cpu/engine.h"
+#include "runtime/cpu/few_rows.h"
 
 namespace tidemill::runtime {
 
@@ -32,6 +33,9 @@ struct BlockProduct {
   /// With `only`, just those tiles are computed. A tile that fails the guard is written all the same, for a
   /// later run to overwrite.
   Failures run(const Failures* only = nullptr) const;
+
+  /// The same tiles, with the right operand read from where it lies for each strip.
+  void stream(const FewRows& right, const Failures& only) const;
 
   const Engine& engine;
   Block block;

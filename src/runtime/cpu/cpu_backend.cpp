@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <ranges>
 
 #include "ir/bind.h"
 #include "runtime/backend.h"
-#include "runtime/cpu/runner.h"
+#include "runtime/cpu/kept_weights.h"
 #include "runtime/memory_plan.h"
 #include "runtime/read_ahead.h"
 #include "support/error.h"
@@ -31,11 +30,13 @@ class CpuBackend : public Backend {
         result_memory_(graph_.results.size()) {
     for (const Step& step : schedule_.steps) runners_.push_back(runner_for(step, library_));
     for (const auto& undo : schedule_.undos) undoers_.push_back(runner_for(undo.step, library_));
-    const Runner* next = nullptr;
-    for (const auto& runner : std::views::reverse(runners_)) {
-      if (!runner) continue;
-      runner->next_with_weights = next;
-      if (runner->repacked_bytes() > 0) next = runner.get();
+    // Each keeps the next that has packed weights.
+    auto unlinked = runners_.begin();
+    for (auto runner = runners_.begin(); runner != runners_.end(); ++runner) {
+      if (!*runner || !(*runner)->request_weights(kept_)) continue;
+      for (; unlinked != runner; ++unlinked) {
+        if (*unlinked) (*unlinked)->next_with_weights = runner->get();
+      }
     }
     library_.build(*pool_, KernelCache(options.cache ? KernelCache::user_folder() : ""));
   }
@@ -97,18 +98,7 @@ class CpuBackend : public Backend {
   void forget_weights() {
     constants_.clear();
     is_warm_ = false;
-    keep_weights_in(nullptr);
-  }
-
-  /// One block for all, so that small weights too lie on huge pages.
-  void keep_weights_in(std::shared_ptr<void> memory) {
-    repacked_ = std::move(memory);
-    auto* next = static_cast<std::byte*>(repacked_.get());
-    for (const auto& runner : runners_) {
-      if (!runner) continue;
-      runner->keep_weights_in(next);
-      if (next) next += runner->repacked_bytes();
-    }
+    kept_.forget();
   }
 
   /// A kernel may read the first element of an empty tensor and discard it.
@@ -132,14 +122,13 @@ class CpuBackend : public Backend {
     for_buffers(Buffer::Kind::Constant, [&](std::size_t id, const Buffer& buffer) {
       addresses_[id] = constants_.emplace_back(allocate(buffer.bytes.constant())).get();
     });
-    std::size_t repacked_bytes = 0;
-    for (const auto& runner : runners_) repacked_bytes += runner ? runner->repacked_bytes() : 0;
+    kept_.forget();
     const std::size_t free = available_memory();
     weights_stay_in_memory_ = weight_bytes < free / 4 * 3;
     // Otherwise the memory serves better as a cache of the weights' file.
-    const bool repacks = weights_stay_in_memory_ &&
-                         static_cast<double>(repacked_bytes) <= kRepackedShare * static_cast<double>(free);
-    keep_weights_in(repacks ? allocate(repacked_bytes) : nullptr);
+    if (weights_stay_in_memory_ &&
+        static_cast<double>(kept_.bytes()) <= kRepackedShare * static_cast<double>(free))
+      kept_.make_room();
   }
 
   /// Each block alone might fit, and Linux would kill the process once they had all been written.
@@ -265,7 +254,7 @@ class CpuBackend : public Backend {
   std::vector<std::shared_ptr<void>> constants_;
   /// Whether a call has finished with these weights.
   bool is_warm_ = false;
-  std::shared_ptr<void> repacked_;
+  KeptWeights kept_;
   bool weights_stay_in_memory_ = true;
 
   std::optional<MemoryPlan> plan_;

@@ -52,13 +52,14 @@ FewRows::FewRows(const schedule::Kernel& right, std::int64_t group, schedule::Pr
       format_(codegen::stream_format(right.nest, product_class == schedule::ProductClass::BF16,
                                      library.target())) {}
 
-FewRows::Left FewRows::fetch(const BoundNest& left, std::int64_t matrix, std::int64_t rows,
-                             std::int64_t depth, GrowingBlock& memory) const {
+FewRows::Left FewRows::fetch(const BoundNest& left, std::int64_t matrix, Span span, std::int64_t depth,
+                             GrowingBlock& memory) const {
   // The odd line keeps the rows in different cache sets.
   const std::int64_t stride = round_up(depth, 32) + 16;
+  const std::int64_t rows = span.size();
   const std::int64_t height = round_up(rows, group_);
-  Left fetched{{memory.get<float>(height * stride), stride}, rows, depth, {}};
-  if (depth > 0) left({matrix, 0, rows, 0, depth, fetched.rows.start, stride});
+  Left fetched{{memory.get<float>(height * stride), stride}, span, depth, {}};
+  if (depth > 0) left({matrix, span.begin, span.end, 0, depth, fetched.rows.start, stride});
   std::fill(fetched.rows.from(rows).start, fetched.rows.from(height).start, 0.0F);
   for (std::int64_t row = 0; row < rows; ++row) {
     const std::span values(fetched.rows.from(row).start, depth);
@@ -73,18 +74,31 @@ void FewRows::multiply(const Left& left, const Block& block, float* sums) const 
   // pass.
   const std::int64_t cached = format_.kind == StreamFormat::Kind::LookedUp ? 8192 : 4096;
   const auto height = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(group_)));
-  const std::int64_t piece = left.count <= kMostInOnePass ? 16384 : cached / height;
+  const std::int64_t piece = left.span.size() <= kMostInOnePass ? 16384 : cached / height;
   const Span columns = block.columns;
+  const std::int64_t first_row = block.rows.begin - left.span.begin;
   for (std::int64_t row = 0; row < group_; ++row)
     std::fill_n(sums + row * kStreamColumns, round_up(columns.size(), 4), 0.0F);
   for_pieces({0, left.depth}, piece, [&](Span part) {
-    const codegen::Rows tile = left.rows.from(block.rows.begin, part.begin);
+    const codegen::Rows tile = left.rows.from(first_row, part.begin);
     right_({block.batch, columns.begin, columns.end, part.begin, part.end, tile.start, tile.stride}, sums);
   });
   for (std::int64_t row = 0; is_shifted() && row < block.rows.size(); ++row) {
     for (float& sum : std::span(sums + row * kStreamColumns, columns.size()))
-      sum *= left.corrections[block.rows.begin + row];
+      sum *= left.corrections[first_row + row];
   }
+}
+
+void FewRows::finish(const Left& left, const Block& block, const BoundNest& epilogue) const {
+  std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns>
+      sums;  // NOLINT: written before it is read.
+  for_pieces(
+      block.columns, block.rows.size() <= kMostInOnePass ? kStreamColumns : kFewColumns, [&](Span some) {
+        for_pieces(block.rows, group_, [&](Span group) {
+          multiply(left, {block.batch, group, some}, sums.data());
+          epilogue({block.batch, group.begin, group.end, some.begin, some.end, sums.data(), kStreamColumns});
+        });
+      });
 }
 
 }  // namespace tidemill::runtime

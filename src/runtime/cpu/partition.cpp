@@ -27,19 +27,30 @@ Grid spread(Grid grid, double work, int threads, std::int64_t least_area) {
 
 Grid spread_product(const Grid& least, const ProductCosts& costs, int threads) {
   // Cores run at different speeds, so the last to finish trails by part of a task.
-  constexpr double kStraggling = 0.25;
+  constexpr double kStraggling = 0.1;
+  // Other steps are cut by rows, so threads that share rows fetch them from each other's caches.
+  constexpr double kCrossing = 40;
   const auto time = [&](const Grid& grid) {
+    const bool shares = costs.shares_left(grid);
     const auto cost = [&](double rows, double columns) {
-      return (rows + costs.right_in_rows) * (columns + costs.left_in_columns) * costs.each_sum +
-             least_work / 16;
+      const double left = shares ? costs.shared_left_in_columns : costs.left_in_columns;
+      return (rows + costs.right_in_rows) * (columns + left) * costs.each_sum + least_work / 16;
     };
     const auto mean = [](const Cut& cut) {
       return static_cast<double>(cut.extent) / static_cast<double>(cut.parts);
     };
-    const auto longest = [](const Cut& cut) { return static_cast<double>(cut.part(0).size()); };
+    const auto longest = [](const Cut& cut) {
+      return static_cast<double>(std::min(cut.longest(), cut.extent));
+    };
     const double usual = cost(mean(grid.rows), mean(grid.columns));
-    if (threads == 1 || grid.tasks() == 1) return usual * static_cast<double>(grid.tasks());
-    return usual * static_cast<double>(ceil_div(grid.tasks(), threads) - 1) +
+    const auto all_rows = static_cast<double>(grid.batch * grid.rows.extent);
+    const double ahead =
+        shares ? all_rows / threads * costs.left_in_columns * costs.each_sum + least_work : 0;
+    if (threads == 1 || grid.tasks() == 1) return ahead + usual * static_cast<double>(grid.tasks());
+    const double foreign_rows = std::max(mean(grid.rows) - all_rows / threads, 0.0);
+    const double crossing =
+        foreign_rows * kCrossing * (costs.each_sum + static_cast<double>(grid.columns.extent) / threads / 2);
+    return ahead + crossing + usual * static_cast<double>(ceil_div(grid.tasks(), threads) - 1) +
            (1 + kStraggling) * cost(longest(grid.rows), longest(grid.columns)) + least_work / 2;
   };
   const std::int64_t most_tasks = std::max<std::int64_t>(2 * least.tasks(), 12 * threads);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 
 /// How work is cut into tasks. No result depends on it.
 namespace tidemill::runtime {
@@ -23,7 +22,8 @@ void for_pieces(Span span, std::int64_t length, const Body& body) {
     body(Span{begin, std::min(begin + length, span.end)});
 }
 
-/// An axis in nearly equal parts that start at multiples of `unit`. The longer ones come first.
+/// An axis in nearly equal parts that start at multiples of `unit`. The longer ones are spread evenly,
+/// so that threads which take a run of parts each get the same.
 struct Cut {
   std::int64_t extent;
   std::int64_t unit;
@@ -32,9 +32,8 @@ struct Cut {
   std::int64_t units() const { return ceil_div(extent, unit); }
   std::int64_t longest() const { return ceil_div(units(), parts) * unit; }
   Span part(std::int64_t i) const {
-    const auto [each, spare] = std::div(units(), parts);
-    const std::int64_t first = i * each + std::min(i, spare);
-    return {first * unit, std::min((first + each + (i < spare ? 1 : 0)) * unit, extent)};
+    const std::int64_t count = units();
+    return {i * count / parts * unit, std::min((i + 1) * count / parts * unit, extent)};
   }
 };
 
@@ -72,6 +71,11 @@ struct ProductCosts {
   double each_sum;
   double right_in_rows;
   double left_in_columns;
+  /// Unless 0, blocks may share a left operand that is packed ahead, and this is what reading that costs.
+  double shared_left_in_columns = 0;
+
+  /// Whether so many blocks would pack the same rows that they share them.
+  bool shares_left(const Grid& grid) const { return shared_left_in_columns > 0 && grid.columns.parts > 2; }
 };
 
 /// The grid, no coarser than `least`, that the threads should finish soonest.

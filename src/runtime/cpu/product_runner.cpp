@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/cpu/block_product.h"
+#include "runtime/cpu/kept_weights.h"
 #include "runtime/cpu/stream_runner.h"
 
 namespace tidemill::runtime {
@@ -20,17 +20,21 @@ std::int64_t widest_block(const Engine& engine, std::int64_t depth) {
   return cache * 3 / 8 / (words * 4) / engine.panel_columns() * engine.panel_columns();
 }
 
+/// What reading a packed element costs, in multiply-adds.
+constexpr double kReading = 8;
+
 /// One operand, and its packed copy if it is a weight that is worth keeping.
 struct Side {
   Side(const schedule::Operand& operand, CodeLibrary& library)
       : operand(operand), fetch(operand.kernel, library) {}
   Source source(std::int64_t batch) const { return {fetch, operand.summed_rows, batch}; }
 
+  bool has_room() const { return copy != nullptr && copy->memory != nullptr; }
+  Packed kept() const { return copy ? copy->packed : Packed{}; }
+
   const schedule::Operand& operand;
   BoundNest fetch;
-  /// Room for that copy, or null.
-  float* memory = nullptr;
-  Packed kept;
+  KeptWeights::Copy* copy = nullptr;
 };
 
 class ProductRunner : public Runner {
@@ -47,18 +51,16 @@ class ProductRunner : public Runner {
         most_streamed_rows_(most_streamed_rows(step)) {
     if (most_streamed_rows_ >= std::max<std::int64_t>(step.rows.range().low, 1))
       stream_ = make_stream_runner(step, library);
+    if (fast_.is_guarded() && can_stream(step) && step.depth.range().high >= kLongSum)
+      streamed_b_.emplace(step.b.kernel, kTileRows, schedule::ProductClass::F32, library);
   }
 
-  std::size_t repacked_bytes() const override {
-    return (keeps(a_) ? packed_bytes(a_) : 0) + (keeps(b_) ? packed_bytes(b_) : 0);
-  }
-
-  void keep_weights_in(std::byte* memory) override {
+  bool request_weights(KeptWeights& kept) override {
     for (Side* side : {&a_, &b_}) {
-      side->kept = {};
-      side->memory = keeps(*side) ? reinterpret_cast<float*>(memory) : nullptr;
-      if (side->memory) memory += packed_bytes(*side);
+      if (keeps(*side))
+        side->copy = &kept.request(side->operand, {side == &a_, fast_.arithmetic(), packed_bytes(*side)});
     }
+    return a_.copy != nullptr || b_.copy != nullptr;
   }
 
   std::span<const float> first_weights(const ThreadPool& pool, int worker) const override {
@@ -76,21 +78,18 @@ class ProductRunner : public Runner {
     columns_ = call.size(step_.columns);
     depth_ = call.size(step_.depth);
     if (batch == 0 || rows_ == 0 || columns_ == 0) return;
-    if (rows_ <= most_streamed_rows_ && !b_.memory) return stream_->run(call);
+    if (rows_ <= most_streamed_rows_ && !b_.has_room()) return stream_->run(call);
     a_.fetch.bind(call);
     b_.fetch.bind(call);
     epilogue_.bind(call);
+    if (streamed_b_) streamed_b_->bind(call);
     const Engine& engine = skims() ? skimming_ : keeps_failing(call) ? plain_ : fast_;
     if (&engine == &fast_) keep_weights(call);
     tiles_ = batch * ceil_div(rows_, kTileRows) * ceil_div(columns_, engine.panel_columns());
     if (&engine == &plain_) failed_tiles_ = tiles_;
 
-    // Each task packs what it reads, unless several would pack the same rows of a large matrix.
     const Grid grid = partition(call, engine, batch, rows_);
-    constexpr double kWorthSharing = 1 << 22;
-    const bool shares = !kept(a_, engine).words && !engine.reads_left_in_place(a_.source(0)) &&
-                        grid.columns.parts > 2 && work(rows_) > kWorthSharing;
-    if (!shares) return multiply(call, engine, grid, 0, 0, kept(a_, engine));
+    if (!costs(engine).shares_left(grid)) return multiply(call, engine, grid, 0, 0, kept(a_, engine));
     constexpr std::int64_t kMostSharedWords = 40 << 20;
     const std::int64_t slab_words = engine.chunk_count(depth_) * engine.left_chunk_stride(depth_, kSlabRows);
     Cut bands{rows_, kSlabRows};
@@ -107,8 +106,8 @@ class ProductRunner : public Runner {
 
  private:
   std::span<const float> weights_of(const Grid& grid, std::int64_t task) const {
-    if (!b_.kept.words || task >= grid.tasks()) return {};
-    return b_.kept.panels(fast_, grid.block(task), depth_, 0);
+    if (!b_.kept().words || task >= grid.tasks()) return {};
+    return b_.kept().panels(fast_, grid.block(task), depth_, 0);
   }
 
   /// Narrowing an operand costs about as much as multiplying it by a few dozen rows, unless it is done once.
@@ -121,7 +120,7 @@ class ProductRunner : public Runner {
 
   /// A few rows times a wide matrix go at the speed of reading it, which a copy would halve.
   bool skims() const {
-    return rows_ <= 3 * kTileRows && !b_.memory && columns_ > 2 * fast_.panel_columns() &&
+    return rows_ <= 3 * kTileRows && !b_.has_room() && columns_ > 2 * fast_.panel_columns() &&
            fast_.can_read_right_in_place(b_.source(0), columns_);
   }
 
@@ -164,18 +163,19 @@ class ProductRunner : public Runner {
   }
 
   Packed kept(const Side& side, const Engine& engine) const {
-    return &engine == &fast_ ? side.kept : Packed{};
+    return &engine == &fast_ ? side.kept() : Packed{};
   }
 
   void keep_weights(const Call& call) {
     for (Side* side : {&a_, &b_}) {
-      if (!side->memory || side->kept.words) continue;
+      if (!side->has_room() || side->kept().words) continue;
+      auto& [memory, packed] = *side->copy;
       const std::int64_t count = matrices(*side);
       const std::int64_t stride = static_cast<std::int64_t>(packed_bytes(*side) / sizeof(float)) / count;
       for (std::int64_t matrix = count - 1; matrix >= 0; --matrix)
-        side->kept = pack_whole(call, fast_, *side, matrix, {0, side == &a_ ? rows_ : columns_},
-                                side->memory + matrix * stride);
-      side->kept.batch_stride = count > 1 ? stride : 0;
+        packed = pack_whole(call, fast_, *side, matrix, {0, side == &a_ ? rows_ : columns_},
+                            memory + matrix * stride);
+      packed.batch_stride = count > 1 ? stride : 0;
     }
   }
 
@@ -214,19 +214,26 @@ class ProductRunner : public Runner {
     if (!fast_.is_guarded() || work(rows_) < kWorthTrying || rows_ < corner.rows.end ||
         columns_ < corner.columns.end)
       return false;
-    const BlockProduct trial{fast_,   corner,          depth_,  a_.source(0), b_.source(0),
-                             nullptr, call.scratch[0], a_.kept, b_.kept};
+    const BlockProduct trial{fast_,   corner,          depth_,    a_.source(0), b_.source(0),
+                             nullptr, call.scratch[0], a_.kept(), b_.kept()};
     return 2 * trial.run().count > kStrips * kPanels;
   }
 
   /// What preparing an element costs, in multiply-adds.
   double packing_cost(const Side& side, const Engine& engine) const {
-    constexpr double kReading = 8;
     if (kept(side, engine).words || (&side == &a_ && engine.reads_left_in_place(a_.source(0))))
       return kReading;
     return engine.arithmetic() != Arithmetic::F32 ? 8 * kReading
            : side.fetch.is_plain()                ? 2 * kReading
                                                   : 3 * kReading;
+  }
+
+  ProductCosts costs(const Engine& engine) const {
+    // Each task packs what it reads, unless several would pack the same rows of a large matrix.
+    constexpr double kWorthSharing = 1 << 22;
+    const double left = packing_cost(a_, engine);
+    return {static_cast<double>(depth_ + 8) / 2, packing_cost(b_, engine), left,
+            left > kReading && work(rows_) > kWorthSharing ? kReading : 0};
   }
 
   Grid partition(const Call& call, const Engine& engine, std::int64_t batch, std::int64_t rows) {
@@ -238,10 +245,7 @@ class ProductRunner : public Runner {
     const Cut row_cut{rows, step_.a.summed_rows ? kSlabRows : kTileRows, ceil_div(rows, kTallestBlock)};
     const Cut column_cut{columns_, in_panels ? engine.panel_columns() : 16,
                          ceil_div(columns_, widest_block(engine, depth_))};
-    // A left operand that several blocks would pack is packed once for all of them.
-    const ProductCosts costs{static_cast<double>(depth_ + 8) / 2, packing_cost(b_, engine),
-                             std::min(packing_cost(a_, engine), 16.0)};
-    return grid_ = spread_product({batch, row_cut, column_cut}, costs, call.pool.size());
+    return grid_ = spread_product({batch, row_cut, column_cut}, costs(engine), call.pool.size());
   }
 
   /// What the worker will probably read after this task.
@@ -265,7 +269,12 @@ class ProductRunner : public Runner {
       const Failures failures =
           BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine), next}.run();
       if (failures.count == 0) return;
-      BlockProduct{plain_, block, depth_, a, b, &epilogue_, scratch}.run(&failures);
+      const BlockProduct again{plain_, block, depth_, a, b, &epilogue_, scratch};
+      if (streamed_b_) {
+        again.stream(*streamed_b_, failures);
+      } else {
+        again.run(&failures);
+      }
       failed_tiles_ += failures.count;
     };
     run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch), take);
@@ -280,6 +289,8 @@ class ProductRunner : public Runner {
   Engine skimming_ = plain_.skimming();
   std::int64_t most_streamed_rows_;
   std::unique_ptr<Runner> stream_;
+  /// For tiles that fail the guard. They are seldom more than a strip, which would not pay for packing.
+  std::optional<FewRows> streamed_b_;
   Grid grid_{};
   /// What `grid_` was chosen for.
   std::tuple<const Engine*, std::int64_t, std::int64_t, std::int64_t, std::int64_t, float*> partitioned_;

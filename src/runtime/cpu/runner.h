@@ -12,6 +12,8 @@
 
 namespace tidemill::runtime {
 
+class KeptWeights;
+
 /// One thread's working memory.
 struct alignas(64) Scratch {
   GrowingBlock fetched, transposed, rows;
@@ -104,10 +106,8 @@ class Runner {
   /// How much of its last run the int16 guard sent to f32.
   virtual double fallback_share() const { return 0; }
 
-  /// The size of the packed weights that it would keep.
-  virtual std::size_t repacked_bytes() const { return 0; }
-  /// Gives it room for them, or none. It forgets those that it had.
-  virtual void keep_weights_in(std::byte* /*memory*/) {}
+  /// Asks for the packed weights that it would keep, and returns whether there are any.
+  virtual bool request_weights(KeptWeights& /*kept*/) { return false; }
   /// The packed weights that this worker will probably read first, to judge by the last call.
   virtual std::span<const float> first_weights(const ThreadPool& /*pool*/, int /*worker*/) const {
     return {};

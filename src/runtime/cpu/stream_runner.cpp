@@ -5,8 +5,6 @@
 namespace tidemill::runtime {
 namespace {
 
-using codegen::kStreamColumns;
-
 bool has_few_rows(const schedule::ProductStep& step) {
   return step.rows.is_constant() && step.rows.constant() >= 1 &&
          step.rows.constant() <= codegen::kMostStreamRows;
@@ -22,7 +20,6 @@ class StreamRunner : public Runner {
         epilogue_(step.epilogue, library) {}
 
   void run(const Call& call) override {
-    constexpr std::int64_t kFewColumns = 16;
     const std::int64_t batch = call.size(step_.batch);
     const std::int64_t rows = call.size(step_.rows);
     const std::int64_t columns = call.size(step_.columns);
@@ -32,23 +29,14 @@ class StreamRunner : public Runner {
     b_.bind(call);
     epilogue_.bind(call);
     const FewRows::Left shared_left =
-        batch == 1 ? b_.fetch(a_, 0, rows, depth, call.shared) : FewRows::Left{};
+        batch == 1 ? b_.fetch(a_, 0, {0, rows}, depth, call.shared) : FewRows::Left{};
     const double work = static_cast<double>((rows + 8) * batch * columns) * static_cast<double>(depth);
-    const Grid grid = spread({batch, {rows, rows}, {columns, kFewColumns}}, work, call.pool.size());
+    const Grid grid = spread({batch, {rows, rows}, {columns, FewRows::kFewColumns}}, work, call.pool.size());
     run_blocks(call.pool, grid, work, [&](std::int64_t task, int worker) {
       const Block block = grid.block(task);
       const FewRows::Left left =
-          batch == 1 ? shared_left : b_.fetch(a_, block.batch, rows, depth, call.scratch[worker].left);
-      std::array<float, std::size_t{codegen::kMostStreamRows} * kStreamColumns>
-          sums;  // NOLINT: written before it is read.
-      for_pieces(
-          block.columns, rows <= FewRows::kMostInOnePass ? kStreamColumns : kFewColumns, [&](Span some) {
-            for_pieces({0, rows}, b_.group(), [&](Span group) {
-              b_.multiply(left, {block.batch, group, some}, sums.data());
-              epilogue_(
-                  {block.batch, group.begin, group.end, some.begin, some.end, sums.data(), kStreamColumns});
-            });
-          });
+          batch == 1 ? shared_left : b_.fetch(a_, block.batch, block.rows, depth, call.scratch[worker].left);
+      b_.finish(left, block, epilogue_);
     });
   }
 
@@ -61,17 +49,25 @@ class StreamRunner : public Runner {
 
 }  // namespace
 
+bool can_stream(const schedule::ProductStep& step) {
+  return !step.a.summed_rows && !step.b.summed_rows && !(step.b.is_gathered && step.b.is_constant);
+}
+
 std::int64_t most_streamed_rows(const schedule::ProductStep& step) {
   const std::int64_t depth = step.depth.range().high;
-  if (step.a.summed_rows || step.b.summed_rows || depth < 32) return 0;
-  // Each sum ends by folding its vector, which only a long one pays for.
-  if (depth < 512) return codegen::kMostStreamRows;
+  if (!can_stream(step) || depth < 32) return 0;
+  if (depth < kLongSum) return codegen::kMostStreamRows;
   // Each group of rows widens the weights again, so narrow ones pay for packing sooner.
   return schedule::as_strided(step.b.kernel.nest) ? FewRows::kMost : 12;
 }
 
 bool always_streams(const schedule::ProductStep& step) {
-  return has_few_rows(step) && most_streamed_rows(step) > 0;
+  // From a cache, weights come faster than a stream can multiply them by several rows.
+  constexpr std::int64_t kSmallWeight = 1 << 19;
+  const bool is_better_packed =
+      step.b.is_constant && step.product_class == schedule::ProductClass::ScaledInt16 &&
+      ir::provably_le(3, step.rows) && ir::provably_le(step.columns * step.depth, kSmallWeight);
+  return has_few_rows(step) && most_streamed_rows(step) > 0 && !is_better_packed;
 }
 
 std::unique_ptr<Runner> make_stream_runner(const schedule::ProductStep& step, CodeLibrary& library) {

@@ -4,6 +4,12 @@
 
 namespace tidemill::runtime {
 
+/// Each streamed sum ends by folding its vector, which only a long one pays for.
+constexpr std::int64_t kLongSum = 512;
+
+/// Whether the operands lie along the summed axis.
+bool can_stream(const schedule::ProductStep& step);
+
 /// Up to this many rows, packing the right operand for one call would cost more than it saves.
 std::int64_t most_streamed_rows(const schedule::ProductStep& step);
 /// Whether the rows are so few, in every call, that even a kept copy would gain nothing.
