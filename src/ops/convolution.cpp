@@ -68,14 +68,17 @@ bool is_argument(ir::Value x) {
 
 /// Channels-last windows are long runs in memory, but their filters must be reordered. That is done once if
 /// the filters are kept packed, which compressed ones are not.
-Layout choose_layout(Array x, Array weight, bool filters_last) {
+Layout choose_layout(Array x, Array weight, const Sweep& along_lines, bool filters_last) {
   constexpr int kManyChannels = 8;
   if (weight.size(1) == 1 && !filters_last) return Layout::AsItComes;
   ir::Value filters = weight.value();
   while (filters->kind == ir::Kind::Reindex || filters->is(ir::Op::Cast)) filters = filters->operands[0];
   const bool is_kept = filters->operands.empty() && is_float(filters->dtype);
   const bool few_positions = !is_kept && ir::provably_le(x.size(0) * element_count(spatial_shape(x)), 1024);
-  return filters_last && !few_positions && ir::provably_le(kManyChannels, weight.size(1))
+  // Padding copies the image, and a whole line of a window is then one run.
+  const bool has_long_lines = along_lines.dilation == 1 && along_lines.padding.before != 0 &&
+                              ir::provably_le(2 * kManyChannels, weight.size(1) * weight.size(-1));
+  return filters_last && !few_positions && (has_long_lines || ir::provably_le(kManyChannels, weight.size(1)))
              ? Layout::ChannelsLast
              : Layout::ChannelsFirst;
 }
@@ -160,8 +163,12 @@ Array convolve(Array x, Array weight, Array bias, const std::vector<Sweep>& swee
   // Filters that fill a vector become the product's columns, which leaves the result channels-last. Those
   // that change from call to call are better read where they lie, as its rows.
   constexpr int kManyFilters = 16;
-  const bool filters_last = ir::provably_le(kManyFilters, filters) && !is_argument(weight.value());
-  const Layout layout = choose_layout(x, weight, filters_last);
+  // Many channels mostly come from such a product, and a few filters can then stream their windows.
+  const bool is_head =
+      ir::provably_le(filters, kManyFilters / 2) && ir::provably_le(4 * kManyFilters, weight.size(1));
+  const bool filters_last =
+      (ir::provably_le(kManyFilters, filters) || is_head) && !is_argument(weight.value());
+  const Layout layout = choose_layout(x, weight, sweeps.empty() ? Sweep{} : sweeps.back(), filters_last);
   Array patches = windows(x, spatial_shape(weight), sweeps, groups, layout);
   const Shape output(patches.shape().begin() + 2, patches.shape().begin() + x.rank());
   if (layout == Layout::ChannelsLast) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "passes/index_maps.h"
+#include "ir/views.h"
 #include "passes/passes.h"
 
 namespace tidemill::passes {

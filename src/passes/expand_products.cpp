@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "passes/index_maps.h"
+#include "ir/views.h"
 
 namespace tidemill::passes {
 namespace {

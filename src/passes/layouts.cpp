@@ -5,7 +5,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "passes/index_maps.h"
+#include "ir/views.h"
 #include "support/error.h"
 
 namespace tidemill::passes {

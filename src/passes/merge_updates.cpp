@@ -1,4 +1,4 @@
-#include "passes/index_maps.h"
+#include "ir/views.h"
 #include "passes/passes.h"
 
 namespace tidemill::passes {

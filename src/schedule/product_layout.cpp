@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "schedule/loop_layout.h"
+#include "schedule/windows.h"
 
 namespace tidemill::schedule {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 using ir::Atom;
 using ir::Index;
 using ir::Value;
+
+constexpr int kFewColumns = 8;
 
 /// A kernel over batch axes, then two more.
 struct Draft {
@@ -116,7 +119,10 @@ struct Reading {
       return std::pair(gathers_along(nest, axis, facts), breaks_along(nest, axis, facts));
     };
     const auto along_last = cost(matrix[1]);
-    const auto least = matrix[0] == 0 ? along_last : std::min(cost(matrix[0]), along_last);
+    // A few rows would fill no vector.
+    const bool is_thin =
+        matrix[0] == 0 || (ir::provably_le(extent_of(matrix[0]), kFewColumns) && cost(matrix[0]).first > 0);
+    const auto least = is_thin ? along_last : std::min(cost(matrix[0]), along_last);
     transposed = least < along_last;
     gathers = least.first > 0;
   }
@@ -144,10 +150,10 @@ ProductStep product_step(const FusionContext& context, Value product, Value last
   Draft b = draft_operand(context, product->operands[1]);
   Draft epilogue = draft_epilogue(context, product, last);
   // A few columns would leave most of each vector empty. As rows they waste nothing.
-  constexpr int kFewColumns = 8;
   const Expr& columns = product->shape.back();
-  if (ir::provably_le(columns, kFewColumns) &&
-      context.facts.estimate(product->shape.end()[-2]) > 4 * kFewColumns) {
+  const bool swaps = ir::provably_le(columns, kFewColumns) &&
+                     context.facts.estimate(product->shape.end()[-2]) > 4 * kFewColumns;
+  if (swaps) {
     std::swap(a, b);
     std::swap(epilogue.axes.back(), epilogue.axes.end()[-2]);
   }
@@ -161,6 +167,7 @@ ProductStep product_step(const FusionContext& context, Value product, Value last
                              into_rows.rows() == height;
   const Folding& folding = joins_columns ? into_columns : into_rows;
   if (joins_columns) std::swap(epilogue.axes.back(), epilogue.axes.end()[-2]);
+  const bool is_plain = !swaps && !joins_columns && folding.batch() == 1;
   return {.batch = folding.batch(),
           .rows = into_rows.rows(),
           .columns = joins_columns ? into_columns.rows() : width,
@@ -168,7 +175,10 @@ ProductStep product_step(const FusionContext& context, Value product, Value last
           .a = (joins_columns ? shared : joined)(folding, std::move(a), context.facts),
           .b = (joins_columns ? joined : shared)(folding, std::move(b), context.facts),
           .epilogue = folding.left(std::move(epilogue), joins_columns),
-          .product_class = product_class};
+          .product_class = product_class,
+          .image = is_plain && context.precision != Precision::Exact
+                       ? image_behind(context, product->operands[0])
+                       : std::nullopt};
 }
 
 AttentionStep attention_step(const FusionContext& context, Value attention, Value last,

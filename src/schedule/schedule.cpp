@@ -106,8 +106,11 @@ class StepList {
 
 std::vector<Kernel*> Step::kernels() {
   if (auto* loop = std::get_if<LoopStep>(&work)) return {&loop->kernel};
-  if (auto* product = std::get_if<ProductStep>(&work))
-    return {&product->a.kernel, &product->b.kernel, &product->epilogue};
+  if (auto* product = std::get_if<ProductStep>(&work)) {
+    std::vector<Kernel*> all{&product->a.kernel, &product->b.kernel, &product->epilogue};
+    if (product->image) all.push_back(&product->image->kernel);
+    return all;
+  }
   auto* attention = std::get_if<AttentionStep>(&work);
   if (!attention) return {};
   std::vector<Kernel*> all{&attention->q.kernel, &attention->k.kernel, &attention->v.kernel,

@@ -41,11 +41,20 @@ struct Operand {
 /// The cheapest arithmetic that the numerics contract allows a product.
 enum class ProductClass : std::uint8_t { F32, BF16, ScaledInt16 };
 
+/// The padded images whose 3 x 3 windows are a product's left operand. A window is summed pixel by pixel.
+struct Image {
+  /// Its batch is the lines of all the images, its rows are a line's pixels, and its columns the channels.
+  Kernel kernel;
+  /// Of a result, and so 2 less than an image's own.
+  Expr height, width;
+};
+
 struct ProductStep {
   Expr batch, rows, columns, depth;
   Operand a, b;
   Kernel epilogue;
   ProductClass product_class;
+  std::optional<Image> image;
 };
 
 struct AttentionStep {

@@ -35,12 +35,10 @@ Array is_positive(Array x) { return greater(sum(x, {ops::axis_range(0, x.rank())
 
 RandomGraph::RandomGraph(Program& program, int seed)
     : p_(program), random_(seed), lengths_{p_.size() + 1, p_.size() + 1} {
-  const bool is_image = one_in(4);
   p_.input(I8, lengths_);
-  pool_.push_back(cast(p_.input(any_type(), any_shape(is_image)), F32));
+  pool_.push_back(cast(p_.input(any_type(), any_shape()), F32));
   for (int steps = one_in(40) ? 14 : any_of({1, 1, 1, 2, 2, 2, 3, 5}); steps > 0; --steps) {
-    Array x = pick();
-    x = is_image && x.rank() == 4 && one_in(2) ? (one_in(4) ? pooled(x) : convolved(x)) : next(x);
+    const Array x = one_in(2) ? in_theme(pick()) : next(pick());
     if (is_small(x.shape()) && x.rank() > 0 && x.rank() < 6) pool_.push_back(x);
   }
   add_results();
@@ -48,7 +46,9 @@ RandomGraph::RandomGraph(Program& program, int seed)
 
 void RandomGraph::add_results() {
   const Array last = pool_.back();
-  p_.result(one_in(6) ? inexact(last) : one_in(2) ? cast(last, any_type()) : last);
+  p_.result(one_in(theme_ == Theme::Tokens ? 2 : 6) ? inexact(last)
+            : one_in(2)                             ? cast(last, any_type())
+                                                    : last);
   if (one_in(3)) p_.result(pool_[below(pool_.size())]);
   if (one_in(5)) {
     const Array input = last.with(p_.graph.inputs[1].value);
@@ -77,14 +77,17 @@ std::vector<Tensor> RandomGraph::inputs() {
 
 DType RandomGraph::any_type() { return one_in(2) ? F32 : DType(below(static_cast<int>(F64) + 1)); }
 
-Shape RandomGraph::any_shape(bool is_image) {
+Shape RandomGraph::any_shape() {
   const Expr& n = lengths_[0];
   const Expr& m = lengths_[1];
+  if (theme_ == Theme::Tokens) return {any_of<Expr>({96, 100, 130, n + 95}), any_of({48, 64, 80})};
+  if (theme_ == Theme::Features)
+    return {1, any_of({16, 32}), any_of<Expr>({13, 16, n}), any_of<Expr>({15, 18, 18})};
   while (true) {
     Shape shape(any_of({1, 2, 2, 2, 3, 3, 4}));
     for (Expr& size : shape)
       size = any_of<Expr>({1, 2, 3, 7, 8, 16, 17, 32, 50, 64, 130, n, n, n, m, m, 2 * n});
-    if (is_image) {
+    if (theme_ == Theme::Image) {
       shape = {any_of<Expr>({1, 1, 1, 2, 3, n}), any_of({1, 3, 4, 8, 16, 16, 20, 32}),
                any_of<Expr>({1, 4, 5, 7, 8, 14, n}), any_of<Expr>({3, 4, 7, 8, 14, 18, m})};
     }
@@ -129,6 +132,12 @@ Array RandomGraph::like(Array x) {
 /// From -8 to 8, which every float type holds. Wrapping keeps a trace of each term of a long sum.
 Array RandomGraph::bounded(Array x) {
   return one_in(2) ? clamp(x, -8, 8) : x - (16 * round_even(x * 0.0625));
+}
+
+Array RandomGraph::in_theme(Array x) {
+  if (theme_ == Theme::Tokens) return product(x);
+  if (theme_ == Theme::Any || x.rank() != 4) return next(x);
+  return theme_ == Theme::Image && one_in(4) ? pooled(x) : convolved(x);
 }
 
 Array RandomGraph::next(Array x) {
@@ -270,7 +279,7 @@ Array RandomGraph::product(Array x) {
 /// With enough padding for one window to fit.
 std::vector<ops::Sweep> RandomGraph::sweeps_over(Array x, const Shape& kernel) {
   std::vector<ops::Sweep> sweeps;
-  const int stride = any_of({1, 1, 1, 2, 2, 3});
+  const int stride = theme_ == Theme::Features ? 1 : any_of({1, 1, 1, 2, 2, 3});
   const int dilation = one_in(6) ? 2 : 1;
   for (int axis = 0; axis < std::ssize(kernel); ++axis) {
     const std::int64_t overhang = (kernel[axis].constant() - 1) * dilation;
@@ -347,6 +356,7 @@ Array RandomGraph::either(Array x) {
 /// Its elements are positive, so that no cancellation magnifies their rounding.
 Array RandomGraph::inexact(Array x) {
   is_exact_ = false;
+  if (theme_ == Theme::Tokens) return attended(x);
   const int axis = below(x.rank());
   switch (below(6)) {
     case 0: return softmax(x, axis);
@@ -360,6 +370,7 @@ Array RandomGraph::attended(Array x) {
   if (x.rank() < 2) x = unsqueeze(x, {0});
   Shape keys = x.shape();
   keys.end()[-2] = any_of<Expr>({1, 9, 64, 300, lengths_[0], x.size(-2), x.size(-2)});
+  if (theme_ == Theme::Tokens) keys.end()[-2] = any_of<Expr>({64, 70, 200, 300, x.size(-2)});
   if (keys.size() > 2 && one_in(3)) keys.end()[-3] = 1;
   Shape scores = x.shape();
   scores.back() = keys.end()[-2];

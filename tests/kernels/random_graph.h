@@ -30,8 +30,11 @@ class RandomGraph {
     return choices.begin()[below(choices.size())];
   }
 
+  /// The last two are large enough for the paths that only pay at some size: int16, and Winograd's.
+  enum class Theme : std::uint8_t { Any, Image, Tokens, Features };
+
   DType any_type();
-  ir::Shape any_shape(bool is_image);
+  ir::Shape any_shape();
   Tensor small_integers(DType dtype, const Sizes& shape);
   Array source(const ir::Shape& shape);
   Array pick();
@@ -39,6 +42,7 @@ class RandomGraph {
   Array bounded(Array x);
   void add_results();
 
+  Array in_theme(Array x);
   Array next(Array x);
   Array on_elements(Array x);
   Array on_integers(Array x);
@@ -63,6 +67,10 @@ class RandomGraph {
 
   Program& p_;
   std::mt19937 random_;
+  Theme theme_ = one_in(4)    ? Theme::Image
+                 : one_in(8)  ? Theme::Tokens
+                 : one_in(16) ? Theme::Features
+                              : Theme::Any;
   /// What the inputs' shapes bind. Each is at least 1.
   ir::Shape lengths_;
   Array indices_;

@@ -278,11 +278,6 @@ std::string emit_multiply(Arithmetic arithmetic, int rows, const Target& target)
 }
 
 std::string emit_judge(const Target& target) {
-  // Rounding to a step s adds a variance of s^2 / 12, and a block's norm is at most 46334 steps. Both
-  // operands are rounded, so a block adds at most 2 * 46334^2 / 12 * (left step * right step)^2 to a sum's
-  // variance.
-  constexpr double kVariance = 2 * 46334.0 * 46334.0 / 12;
-  constexpr double kLimit = 4e-4;
   Function f;
   const Value sums = f.parameter(Scalar::Pointer);
   const Value stride = f.parameter(Scalar::I64);
@@ -302,7 +297,7 @@ std::string emit_judge(const Target& target) {
     }
     const Value size = convert("fpext", fold_each(squares, add), Scalar::F64);
     const Value predicted =
-        load({Scalar::F64, kErrorLanes}, errors, panel * kErrorLanes) * (kVariance / (kLimit * kLimit));
+        load({Scalar::F64, kErrorLanes}, errors, panel * kErrorLanes) * kLeastEnergyOfError;
     const Value passes = (predicted <= size) & (size < kInfinity);
     store(convert("zext", any_lane(exists & (passes ^ -1)), Scalar::I8), failed, panel);
   });

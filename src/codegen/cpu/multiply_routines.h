@@ -63,6 +63,11 @@ struct MultiplyArguments {
 using Multiply = void (*)(const MultiplyArguments*);
 std::string emit_multiply(Arithmetic arithmetic, int rows, const Target& target);
 
+/// Rounding to a step s adds a variance of s^2 / 12, and a block's norm is at most 46334 steps. Both operands
+/// are rounded, so a block adds at most 2 * 46334^2 / 12 * (left step * right step)^2 to a sum's variance. A
+/// row's error is then within 4e-4 if the squares of its sums add up to this many times its `errors`.
+constexpr double kLeastEnergyOfError = 2 * 46334.0 * 46334.0 / 12 / (4e-4 * 4e-4);
+
 /// The guard on scaled int16. For each panel of a strip it writes whether any row's predicted error is too
 /// large for that row's sums, or is not finite. `sums` has room for kTileRows rows.
 using Judge = void (*)(const float* sums, std::int64_t sums_stride, std::int64_t rows,

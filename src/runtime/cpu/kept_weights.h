@@ -15,8 +15,9 @@ class KeptWeights {
     /// Absent until a product has filled that room.
     Packed packed;
   };
+  enum class Use : std::uint8_t { Left, Right, Transformed };
   struct Form {
-    bool is_left;
+    Use use;
     Arithmetic arithmetic;
     std::size_t bytes;
     bool operator==(const Form&) const = default;

@@ -6,6 +6,7 @@
 
 #include "runtime/cpu/kept_weights.h"
 #include "runtime/cpu/stream_runner.h"
+#include "runtime/cpu/winograd.h"
 
 namespace tidemill::runtime {
 namespace {
@@ -22,6 +23,9 @@ std::int64_t widest_block(const Engine& engine, std::int64_t depth) {
 
 /// What reading a packed element costs, in multiply-adds.
 constexpr double kReading = 8;
+
+/// This bounds each thread's sums, at a few megabytes.
+constexpr std::int64_t kTallestBlock = 96 * kSlabRows;
 
 /// One operand, and its packed copy if it is a weight that is worth keeping.
 struct Side {
@@ -53,13 +57,17 @@ class ProductRunner : public Runner {
       stream_ = make_stream_runner(step, library);
     if (fast_.is_guarded() && can_stream(step) && step.depth.range().high >= kLongSum)
       streamed_b_.emplace(step.b.kernel, kTileRows, schedule::ProductClass::F32, library);
+    if (Winograd::may_pay(step, fast_.arithmetic(), library.target()))
+      winograd_.emplace(step, fast_.arithmetic(), library);
   }
 
   bool request_weights(KeptWeights& kept) override {
     for (Side* side : {&a_, &b_}) {
+      const auto use = side == &a_ ? KeptWeights::Use::Left : KeptWeights::Use::Right;
       if (keeps(*side))
-        side->copy = &kept.request(side->operand, {side == &a_, fast_.arithmetic(), packed_bytes(*side)});
+        side->copy = &kept.request(side->operand, {use, fast_.arithmetic(), packed_bytes(*side)});
     }
+    if (winograd_) winograd_->request_weights(kept);
     return a_.copy != nullptr || b_.copy != nullptr;
   }
 
@@ -83,9 +91,10 @@ class ProductRunner : public Runner {
     b_.fetch.bind(call);
     epilogue_.bind(call);
     if (streamed_b_) streamed_b_->bind(call);
+    tiles_ = batch * ceil_div(rows_, kTileRows) * ceil_div(columns_, fast_.panel_columns());
+    if (winograd_ && winograd_->run(call, b_.source(0), epilogue_)) return mend_winograd(call, *winograd_);
     const Engine& engine = skims() ? skimming_ : keeps_failing(call) ? plain_ : fast_;
     if (&engine == &fast_) keep_weights(call);
-    tiles_ = batch * ceil_div(rows_, kTileRows) * ceil_div(columns_, engine.panel_columns());
     if (&engine == &plain_) failed_tiles_ = tiles_;
 
     const Grid grid = partition(call, engine, batch, rows_);
@@ -239,8 +248,6 @@ class ProductRunner : public Runner {
   Grid partition(const Call& call, const Engine& engine, std::int64_t batch, std::int64_t rows) {
     const std::tuple problem{&engine, batch, rows, columns_, depth_, kept(b_, engine).words};
     if (std::exchange(partitioned_, problem) == problem) return grid_;
-    // This bounds each thread's sums, at a few megabytes.
-    constexpr std::int64_t kTallestBlock = 96 * kSlabRows;
     const bool in_panels = engine.arithmetic() != Arithmetic::F32 || kept(b_, engine).words;
     const Cut row_cut{rows, step_.a.summed_rows ? kSlabRows : kTileRows, ceil_div(rows, kTallestBlock)};
     const Cut column_cut{columns_, in_panels ? engine.panel_columns() : 16,
@@ -280,6 +287,21 @@ class ProductRunner : public Runner {
     run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch), take);
   }
 
+  void mend_winograd(const Call& call, Winograd& winograd) {
+    if (!winograd.has_failures()) return;
+    const std::int64_t width = plain_.panel_columns();
+    const Grid grid{
+        1, {rows_, kTileRows, ceil_div(rows_, kTallestBlock)}, {columns_, width, ceil_div(columns_, width)}};
+    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
+      const Block block = grid.block(task);
+      const Failures failures = winograd.failures(block);
+      if (failures.count == 0) return;
+      BlockProduct{plain_, block, depth_, a_.source(0), b_.source(0), &epilogue_, call.scratch[worker]}.run(
+          &failures);
+      failed_tiles_ += failures.count;
+    });
+  }
+
   const schedule::ProductStep& step_;
   Side a_;
   Side b_;
@@ -291,6 +313,7 @@ class ProductRunner : public Runner {
   std::unique_ptr<Runner> stream_;
   /// For tiles that fail the guard. They are seldom more than a strip, which would not pay for packing.
   std::optional<FewRows> streamed_b_;
+  std::optional<Winograd> winograd_;
   Grid grid_{};
   /// What `grid_` was chosen for.
   std::tuple<const Engine*, std::int64_t, std::int64_t, std::int64_t, std::int64_t, float*> partitioned_;
