@@ -74,6 +74,7 @@ class AttentionRunner : public Runner {
                        {v_, step_.v.summed_rows, block.batch},
                        streams ? &*streamed_keys_ : nullptr,
                        mask_ ? &*mask_ : nullptr,
+                       shares_mask_,
                        epilogue_,
                        scale,
                        step_.masked_row,
@@ -96,6 +97,7 @@ class AttentionRunner : public Runner {
   const schedule::AttentionStep& step_;
   BoundNest q_, k_, v_, scale_, epilogue_;
   std::optional<BoundNest> mask_;
+  bool shares_mask_ = !step_.mask || !step_.mask->nest.uses(ir::Expr::axis(schedule::kRow, step_.queries));
   std::optional<FewRows> streamed_keys_;
   Engine plain_;
   Engine fast_;

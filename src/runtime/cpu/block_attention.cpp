@@ -22,7 +22,7 @@ class AttentionPass {
 
   void run() {
     std::fill_n(sums_.start, strips_ * kTileRows * sums_stride_, 0.0F);
-    if (has_mask_ && !a_.mask) std::fill_n(mask_, kTileRows * kKeyBlock, 0.0F);
+    if (has_mask_ && !a_.mask) std::fill_n(mask_, kKeyBlock, 0.0F);
     if (guarded_) std::fill_n(errors_, strips_ * panels_ * kErrorLanes, 0.0);
     for (codegen::SoftmaxState& state : std::span(states_, strips_)) {
       state.peaks.fill(-kInfinity);
@@ -39,8 +39,9 @@ class AttentionPass {
       const std::int64_t padded = round_up(keys.size(), engine_.panel_columns());
       const Chunk chunk{keys, padded / codegen::numbers_in_word(engine_.arithmetic())};
       bool packed = false;
+      const std::int64_t seen_by_all = a_.shares_mask ? fetch_mask({0, 1}, keys) : 0;
       for_wanted_strips([&](std::int64_t strip, Span rows) {
-        const Span seen{keys.begin, keys.begin + fetch_mask(rows, keys)};
+        const Span seen{keys.begin, keys.begin + (a_.shares_mask ? seen_by_all : fetch_mask(rows, keys))};
         if (seen.size() == 0) return;
         if (!std::exchange(packed, true)) pack_keys(chunk);
         attend(strip, rows, {seen, chunk.words}, keys, padded);
@@ -102,7 +103,7 @@ class AttentionPass {
     const codegen::SoftmaxArguments arguments{scores.start,
                                               scores.stride,
                                               has_mask_ ? mask_ : nullptr,
-                                              kKeyBlock,
+                                              a_.shares_mask ? 0 : kKeyBlock,
                                               rows.size(),
                                               keys.depth.size(),
                                               states_ + strip,
@@ -135,7 +136,7 @@ class AttentionPass {
   void rescale(float* row, float factor) const {
     // A fixed inner count lets any compiler vectorise this.
     constexpr std::int64_t kGroup = 8;
-    for (float* group = row; group != row + sums_stride_; group += kGroup) {
+    for (float* group = row; group < row + a_.sizes.width; group += kGroup) {
       for (std::int64_t i = 0; i < kGroup; ++i) group[i] *= factor;
     }
   }

@@ -31,6 +31,8 @@ struct BlockAttention {
   const FewRows* streamed_keys;
   /// May be null.
   const BoundNest* mask;
+  /// Whether all queries have the same row of it, as with padding.
+  bool shares_mask;
   const BoundNest& epilogue;
   float scale;
   float masked_row;

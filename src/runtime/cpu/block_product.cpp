@@ -5,39 +5,13 @@ namespace {
 
 using codegen::kErrorLanes;
 
-/// Calls `body` with each run of flags that are set. Null flags are all set.
-template <class Body>
-void for_runs(const std::uint8_t* flags, std::int64_t count, const Body& body) {
-  if (!flags) return body(Span{0, count});
-  for (const std::uint8_t* end = flags; end != flags + count;) {
-    const std::uint8_t* begin = std::find(end, flags + count, 1);
-    end = std::find(begin, flags + count, 0);
-    if (begin != end) body(Span{begin - flags, end - flags});
-  }
-}
-
-Span columns_of(Span panels, const BlockProduct& product) {
-  const Span all = product.block.columns;
-  const std::int64_t width = product.engine.panel_columns();
-  return {all.begin + panels.begin * width, std::min(all.begin + panels.end * width, all.end)};
-}
-
 class ProductPass {
  public:
-  ProductPass(const BlockProduct& product, const Failures* only)
-      : p_(product), only_(only ? only->tiles : nullptr) {
-    if (engine_.is_guarded()) {
-      errors_ = p_.scratch.errors.get<double>(kept_strips_ * panels_ * kErrorLanes);
-      failures_.tiles = p_.scratch.failed.get<std::uint8_t>(strips_ * panels_);
-    }
-    if (!only_) return;
-    wanted_panels_ = p_.scratch.redo.get<std::uint8_t>(panels_);
-    std::fill_n(wanted_panels_, panels_, 0);
-    for (std::int64_t tile = 0; tile < strips_ * panels_; ++tile)
-      wanted_panels_[tile % panels_] |= only_[tile];
-  }
+  /// A guarded engine needs `failures`. Unless `only` is empty, it has a flag for each strip.
+  ProductPass(const BlockProduct& product, Failures* failures, std::span<const std::uint8_t> only)
+      : p_(product), failures_(failures), only_(only) {}
 
-  Failures run() && {
+  void run() && {
     for (std::int64_t index = 0; index < chunks_; ++index) {
       const Chunk chunk = engine_.chunk(p_.depth, index);
       const Panels right = right_chunk(chunk, index);
@@ -46,19 +20,18 @@ class ProductPass {
         if (!is_wanted(slab)) return;
         const Rows left = left_slab(slab, chunk, index);
         for_pieces(slab, kTileRows, [&](Span rows) {
-          multiply_strip(rows, chunk, index, left.from(rows.begin - slab.begin), right);
+          if (is_wanted(rows)) multiply_strip(rows, chunk, index, left.from(rows.begin - slab.begin), right);
         });
       });
     }
-    return failures_;
   }
 
  private:
   std::int64_t strip_of(std::int64_t row) const { return (row - p_.block.rows.begin) / kTileRows; }
 
-  bool is_wanted(Span slab) const {
-    return !only_ || std::any_of(only_ + strip_of(slab.begin) * panels_,
-                                 only_ + (strip_of(slab.end - 1) + 1) * panels_, std::identity());
+  bool is_wanted(Span rows) const {
+    return only_.empty() ||
+           std::any_of(&only_[strip_of(rows.begin)], &only_[strip_of(rows.end - 1)] + 1, std::identity());
   }
 
   std::span<const float> packed_right(std::int64_t index) const {
@@ -67,14 +40,7 @@ class ProductPass {
 
   Panels right_chunk(const Chunk& chunk, std::int64_t index) const {
     if (p_.packed_b.words) return engine_.panels_at(packed_right(index).data(), chunk);
-    if (!only_)
-      return engine_.right(p_.b, p_.block.columns, chunk, p_.block.rows.size(), p_.scratch.right, p_.scratch);
-    auto* packed = p_.scratch.right.get<float>(panels_ * engine_.panel_stride(chunk));
-    for_runs(wanted_panels_, panels_, [&](Span panels) {
-      engine_.pack_right(p_.b, columns_of(panels, p_), chunk,
-                         packed + panels.begin * engine_.panel_stride(chunk), p_.scratch);
-    });
-    return engine_.panels_at(packed, chunk);
+    return engine_.right(p_.b, p_.block.columns, chunk, p_.block.rows.size(), p_.scratch.right, p_.scratch);
   }
 
   Rows left_slab(Span slab, const Chunk& chunk, std::int64_t index) const {
@@ -111,24 +77,23 @@ class ProductPass {
     const std::int64_t place = kept_strips_ == 1 ? 0 : strip;
     const Rows sums = sums_.from(place * kTileRows);
     double* errors = errors_ ? errors_ + place * panels_ * kErrorLanes : nullptr;
-    for_runs(only_ ? only_ + strip * panels_ : nullptr, panels_, [&](Span panels) {
-      const Rows tile = sums.from(0, panels.begin * width_);
-      const Span columns = columns_of(panels, p_);
-      engine_.multiply(rows.size(),
-                       {left, right.from(panels.begin), columns.size(), engine_.words_in(chunk.depth), tile,
-                        index > 0, errors, upcoming(strip, chunk, left)});
-      if (index + 1 < chunks_ || sums_in_place_) return;
-      std::uint8_t* failed = errors ? failures_.tiles + strip * panels_ : nullptr;
-      if (errors && engine_.judge(sums, rows.size(), panels_, errors, failed))
-        failures_.count += std::count(failed, failed + panels_, 1);
-      if (p_.epilogue)
-        (*p_.epilogue)(
-            {p_.block.batch, rows.begin, rows.end, columns.begin, columns.end, tile.start, tile.stride});
-    });
+    const Span columns = p_.block.columns;
+    engine_.multiply(rows.size(), {left, right, columns.size(), engine_.words_in(chunk.depth), sums,
+                                   index > 0, errors, upcoming(strip, chunk, left)});
+    if (index + 1 < chunks_ || sums_in_place_) return;
+    if (errors && engine_.judge(sums, rows.size(), panels_, errors, failed_)) {
+      for (std::int64_t panel = 0; panel < panels_; ++panel) {
+        if (failed_[panel] != 0) failures_->add(p_.block.batch, rows.begin, columns.begin + panel * width_);
+      }
+    }
+    if (p_.epilogue)
+      (*p_.epilogue)(
+          {p_.block.batch, rows.begin, rows.end, columns.begin, columns.end, sums.start, sums.stride});
   }
 
   const BlockProduct& p_;
-  const std::uint8_t* only_;
+  Failures* failures_;
+  std::span<const std::uint8_t> only_;
   const Engine& engine_ = p_.engine;
   const std::int64_t width_ = engine_.panel_columns();
   const std::int64_t panels_ = ceil_div(p_.block.columns.size(), width_);
@@ -142,9 +107,9 @@ class ProductPass {
   const Rows sums_ =
       sums_in_place_ ? p_.epilogue->in_place(p_.block.batch).from(p_.block.rows.begin, p_.block.columns.begin)
                      : Rows{p_.scratch.sums.get<float>(kept_strips_ * kTileRows * stride_), stride_};
-  double* errors_ = nullptr;
-  std::uint8_t* wanted_panels_ = nullptr;
-  Failures failures_;
+  double* errors_ =
+      engine_.is_guarded() ? p_.scratch.errors.get<double>(kept_strips_ * panels_ * kErrorLanes) : nullptr;
+  std::uint8_t* failed_ = engine_.is_guarded() ? p_.scratch.failed.get<std::uint8_t>(panels_) : nullptr;
   std::int64_t left_step_ = 0;
   std::int64_t fetching_strips_ = 0;
   std::int64_t floats_for_each_strip_ = 0;
@@ -160,16 +125,35 @@ std::span<const float> Packed::panels(const Engine& engine, const Block& block, 
           static_cast<std::size_t>(ceil_div(block.columns.size(), engine.panel_columns()) * stride)};
 }
 
-Failures BlockProduct::run(const Failures* only) const { return ProductPass(*this, only).run(); }
+void Failures::reset(std::int64_t batch, std::int64_t rows, std::int64_t columns,
+                     std::int64_t panel_columns) {
+  if (count_.exchange(0) > 0) flags_.clear();
+  batch_ = batch;
+  panels_ = ceil_div(columns, panel_columns);
+  strips_ = ceil_div(rows, kTileRows);
+  panel_columns_ = panel_columns;
+  flags_.resize(tiles());
+}
 
-void BlockProduct::stream(const FewRows& right, const Failures& only) const {
-  const std::int64_t panels = ceil_div(block.columns.size(), engine.panel_columns());
+void Failures::add(std::int64_t batch, std::int64_t row, std::int64_t column) {
+  if (std::atomic_ref(flags_[place(batch, row, column)]).exchange(1) == 0) ++count_;
+}
+
+std::span<const std::uint8_t> Failures::of(const Block& block) const {
+  return std::span(flags_).subspan(place(block.batch, block.rows.begin, block.columns.begin),
+                                   ceil_div(block.rows.size(), kTileRows));
+}
+
+void BlockProduct::run(Failures& failures) const { ProductPass(*this, &failures, {}).run(); }
+
+void BlockProduct::redo(const Failures& failures, const FewRows* streamed) const {
+  const std::span<const std::uint8_t> failed = failures.of(block);
+  if (std::ranges::none_of(failed, std::identity())) return;
+  if (!streamed) return ProductPass(*this, nullptr, failed).run();
   for_pieces(block.rows, kTileRows, [&](Span rows) {
-    const std::uint8_t* failed = only.tiles + (rows.begin - block.rows.begin) / kTileRows * panels;
-    if (std::none_of(failed, failed + panels, std::identity())) return;
-    const FewRows::Left left = right.fetch(a.fetch, block.batch, rows, depth, scratch.few_rows);
-    for_runs(failed, panels,
-             [&](Span run) { right.finish(left, {block.batch, rows, columns_of(run, *this)}, *epilogue); });
+    if (failed[(rows.begin - block.rows.begin) / kTileRows] == 0) return;
+    streamed->finish(streamed->fetch(a.fetch, block.batch, rows, depth, scratch.few_rows),
+                     {block.batch, rows, block.columns}, *epilogue);
   });
 }
 

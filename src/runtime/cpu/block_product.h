@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "runtime/cpu/engine.h"
 #include "runtime/cpu/few_rows.h"
 
@@ -21,21 +23,39 @@ struct Packed {
   std::int64_t batch_stride = 0;
 };
 
-/// The register tiles of a block that failed the guard: a byte for each panel of each strip.
-struct Failures {
-  std::uint8_t* tiles = nullptr;
-  std::int64_t count = 0;
+/// The register tiles of a product that have failed a guard, and must be done again in f32.
+class Failures {
+ public:
+  /// Clears them, for matrices of that size.
+  void reset(std::int64_t batch, std::int64_t rows, std::int64_t columns, std::int64_t panel_columns);
+  /// The tile that holds this element. Any thread may add any.
+  void add(std::int64_t batch, std::int64_t row, std::int64_t column);
+  std::int64_t count() const { return count_; }
+  std::int64_t tiles() const { return batch_ * panels_ * strips_; }
+  /// A flag for each strip of a block that is one panel wide.
+  std::span<const std::uint8_t> of(const Block& block) const;
+
+ private:
+  std::int64_t place(std::int64_t batch, std::int64_t row, std::int64_t column) const {
+    return (batch * panels_ + column / panel_columns_) * strips_ + row / kTileRows;
+  }
+
+  std::int64_t batch_ = 0;
+  std::int64_t panels_ = 0;
+  std::int64_t strips_ = 0;
+  std::int64_t panel_columns_ = 1;
+  std::vector<std::uint8_t> flags_;
+  std::atomic<std::int64_t> count_ = 0;
 };
 
 /// One task of a product. A chunk of the right operand stays in the second-level cache while strips of the
 /// left pass through the first, and each strip's epilogue runs as soon as its last chunk is summed.
 struct BlockProduct {
-  /// With `only`, just those tiles are computed. A tile that fails the guard is written all the same, for a
-  /// later run to overwrite.
-  Failures run(const Failures* only = nullptr) const;
-
-  /// The same tiles, with the right operand read from where it lies for each strip.
-  void stream(const FewRows& right, const Failures& only) const;
+  /// A tile that fails the guard is written all the same, for a later run to overwrite.
+  void run(Failures& failures) const;
+  /// For a block that is one panel wide: just the strips that have failed. With `streamed`, the right operand
+  /// is read from where it lies for each.
+  void redo(const Failures& failures, const FewRows* streamed) const;
 
   const Engine& engine;
   Block block;

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <atomic>
 #include <tuple>
 #include <utility>
 
@@ -55,7 +54,7 @@ class ProductRunner : public Runner {
         most_streamed_rows_(most_streamed_rows(step)) {
     if (most_streamed_rows_ >= std::max<std::int64_t>(step.rows.range().low, 1))
       stream_ = make_stream_runner(step, library);
-    if (fast_.is_guarded() && can_stream(step) && step.depth.range().high >= kLongSum)
+    if (fast_.is_guarded() && can_stream(step) && step.depth.range().high >= kLongSum / 2)
       streamed_b_.emplace(step.b.kernel, kTileRows, schedule::ProductClass::F32, library);
     if (Winograd::may_pay(step, fast_.arithmetic(), library.target()))
       winograd_.emplace(step, fast_.arithmetic(), library);
@@ -76,27 +75,35 @@ class ProductRunner : public Runner {
   }
 
   double fallback_share() const override {
-    return failed_tiles_ == 0 ? 0 : static_cast<double>(failed_tiles_) / static_cast<double>(tiles_);
+    if (has_given_up_) return 1;
+    return failures_.count() == 0
+               ? 0
+               : static_cast<double>(failures_.count()) / static_cast<double>(failures_.tiles());
   }
 
   void run(const Call& call) override {
-    failed_tiles_ = 0;
     const std::int64_t batch = call.size(step_.batch);
     rows_ = call.size(step_.rows);
     columns_ = call.size(step_.columns);
     depth_ = call.size(step_.depth);
+    has_given_up_ = false;
+    const bool can_fail = fast_.is_guarded() || winograd_.has_value();
+    failures_.reset(can_fail ? batch : 0, rows_, columns_, fast_.panel_columns());
     if (batch == 0 || rows_ == 0 || columns_ == 0) return;
     if (rows_ <= most_streamed_rows_ && !b_.has_room()) return stream_->run(call);
     a_.fetch.bind(call);
     b_.fetch.bind(call);
     epilogue_.bind(call);
-    if (streamed_b_) streamed_b_->bind(call);
-    tiles_ = batch * ceil_div(rows_, kTileRows) * ceil_div(columns_, fast_.panel_columns());
-    if (winograd_ && winograd_->run(call, b_.source(0), epilogue_)) return mend_winograd(call, *winograd_);
-    const Engine& engine = skims() ? skimming_ : keeps_failing(call) ? plain_ : fast_;
-    if (&engine == &fast_) keep_weights(call);
-    if (&engine == &plain_) failed_tiles_ = tiles_;
+    if (!winograd_ || !winograd_->run(call, b_.source(0), epilogue_, failures_))
+      multiply_directly(call, batch);
+    if (failures_.count() > 0) redo(call, batch);
+  }
 
+ private:
+  void multiply_directly(const Call& call, std::int64_t batch) {
+    has_given_up_ = keeps_failing(call);
+    const Engine& engine = skims() ? skimming_ : has_given_up_ ? plain_ : fast_;
+    if (&engine == &fast_) keep_weights(call);
     const Grid grid = partition(call, engine, batch, rows_);
     if (!costs(engine).shares_left(grid)) return multiply(call, engine, grid, 0, 0, kept(a_, engine));
     constexpr std::int64_t kMostSharedWords = 40 << 20;
@@ -113,7 +120,27 @@ class ProductRunner : public Runner {
     }
   }
 
- private:
+  /// Failures gather in a few rows, so they are shared out by panels.
+  void redo(const Call& call, std::int64_t batch) {
+    if (streamed_b_) streamed_b_->bind(call);
+    const std::int64_t width = plain_.panel_columns();
+    const Grid grid{batch,
+                    {rows_, kTileRows, ceil_div(rows_, kTallestBlock)},
+                    {columns_, width, ceil_div(columns_, width)}};
+    run_blocks(call.pool, grid, work(kTileRows) * static_cast<double>(failures_.count()),
+               [&](std::int64_t task, int worker) {
+                 const Block block = grid.block(task);
+                 BlockProduct{plain_,
+                              block,
+                              depth_,
+                              a_.source(block.batch),
+                              b_.source(block.batch),
+                              &epilogue_,
+                              call.scratch[worker]}
+                     .redo(failures_, streamed_b_ ? &*streamed_b_ : nullptr);
+               });
+  }
+
   std::span<const float> weights_of(const Grid& grid, std::int64_t task) const {
     if (!b_.kept().words || task >= grid.tasks()) return {};
     return b_.kept().panels(fast_, grid.block(task), depth_, 0);
@@ -225,7 +252,10 @@ class ProductRunner : public Runner {
       return false;
     const BlockProduct trial{fast_,   corner,          depth_,    a_.source(0), b_.source(0),
                              nullptr, call.scratch[0], a_.kept(), b_.kept()};
-    return 2 * trial.run().count > kStrips * kPanels;
+    Failures failures;
+    failures.reset(1, corner.rows.end, corner.columns.end, fast_.panel_columns());
+    trial.run(failures);
+    return 2 * failures.count() > failures.tiles();
   }
 
   /// What preparing an element costs, in multiply-adds.
@@ -273,33 +303,10 @@ class ProductRunner : public Runner {
       const Source b = b_.source(block.batch);
       Scratch& scratch = call.scratch[worker];
       const std::span<const float> next = weights_after(call.pool, grid, task, worker);
-      const Failures failures =
-          BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine), next}.run();
-      if (failures.count == 0) return;
-      const BlockProduct again{plain_, block, depth_, a, b, &epilogue_, scratch};
-      if (streamed_b_) {
-        again.stream(*streamed_b_, failures);
-      } else {
-        again.run(&failures);
-      }
-      failed_tiles_ += failures.count;
+      BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine), next}.run(
+          failures_);
     };
     run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch), take);
-  }
-
-  void mend_winograd(const Call& call, Winograd& winograd) {
-    if (!winograd.has_failures()) return;
-    const std::int64_t width = plain_.panel_columns();
-    const Grid grid{
-        1, {rows_, kTileRows, ceil_div(rows_, kTallestBlock)}, {columns_, width, ceil_div(columns_, width)}};
-    call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
-      const Block block = grid.block(task);
-      const Failures failures = winograd.failures(block);
-      if (failures.count == 0) return;
-      BlockProduct{plain_, block, depth_, a_.source(0), b_.source(0), &epilogue_, call.scratch[worker]}.run(
-          &failures);
-      failed_tiles_ += failures.count;
-    });
   }
 
   const schedule::ProductStep& step_;
@@ -320,8 +327,9 @@ class ProductRunner : public Runner {
   std::int64_t rows_ = 0;
   std::int64_t columns_ = 0;
   std::int64_t depth_ = 0;
-  std::int64_t tiles_ = 0;
-  std::atomic<std::int64_t> failed_tiles_ = 0;
+  Failures failures_;
+  /// Whether the last call ran wholly in f32, since its trial failed.
+  bool has_given_up_ = false;
 };
 
 }  // namespace

@@ -1,8 +1,6 @@
 #include "runtime/cpu/winograd.h"
 
-#include <atomic>
 #include <cmath>
-#include <numeric>
 
 namespace tidemill::runtime {
 namespace {
@@ -59,8 +57,8 @@ class Winograd::Task {
     std::int64_t across;
   };
 
-  Task(Winograd& owner, const Sizes& sizes, Span squares, Scratch& scratch)
-      : w_(owner), sizes_(sizes), squares_(squares), scratch_(scratch) {}
+  Task(const Winograd& owner, const Sizes& sizes, Span squares, Failures& failures, Scratch& scratch)
+      : w_(owner), sizes_(sizes), squares_(squares), failures_(failures), scratch_(scratch) {}
 
   void run(Span columns, const float* filters, const BoundNest& epilogue) const {
     for_runs_of_squares([&](const Run& run) { transform_image(run); });
@@ -175,18 +173,17 @@ class Winograd::Task {
         // Pixel by pixel, so that what is done again does not depend on where the task began.
         for (std::int64_t pixel = some.begin; pixel < some.end; ++pixel) {
           w_.judge_(sums.from(pixel).start, 0, 1, 1, &errors[pixel], &failed);
-          if (failed == 0) continue;
-          std::atomic_ref(w_.failed_[columns.begin / w_.width_ * w_.strips_ + (first + pixel) / kTileRows])
-              .store(1, std::memory_order_relaxed);
+          if (failed != 0) failures_.add(0, first + pixel, columns.begin);
         }
       });
       epilogue({0, first, first + run.pixels.size(), columns.begin, columns.end, sums.start, sums.stride});
     }
   }
 
-  Winograd& w_;
+  const Winograd& w_;
   const Sizes& sizes_;
   Span squares_;
+  Failures& failures_;
   Scratch& scratch_;
   const std::int64_t side_ = w_.side_;
   const std::int64_t height_ = round_up(squares_.size(), kTileRows);
@@ -262,7 +259,7 @@ void Winograd::transform_filters(const Call& call, const Source& filters, float*
   });
 }
 
-bool Winograd::run(const Call& call, const Source& filters, const BoundNest& epilogue) {
+bool Winograd::run(const Call& call, const Source& filters, const BoundNest& epilogue, Failures& failures) {
   const std::int64_t pixels = call.size(step_.rows);
   const std::int64_t height = call.size(step_.image->height);
   const std::int64_t width = call.size(step_.image->width);
@@ -282,8 +279,6 @@ bool Winograd::run(const Call& call, const Source& filters, const BoundNest& epi
   if (side_ > 2 && std::ranges::all_of(notes, &FilterNotes::are_whole)) return false;
 
   image_.bind(call);
-  strips_ = ceil_div(pixels, kTileRows);
-  failed_.assign(panels_ * strips_, 0);
   // Each task reads all its filters, and holds all its squares.
   constexpr std::int64_t kMostSquares = 48;
   const Grid grid =
@@ -291,14 +286,9 @@ bool Winograd::run(const Call& call, const Source& filters, const BoundNest& epi
                      {static_cast<double>(points_ * channels_) / 2, 4, 8}, call.pool.size());
   call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
     const Block block = grid.block(task);
-    Task(*this, sizes, block.rows, call.scratch[worker]).run(block.columns, memory, epilogue);
+    Task(*this, sizes, block.rows, failures, call.scratch[worker]).run(block.columns, memory, epilogue);
   });
   return true;
-}
-
-Failures Winograd::failures(const Block& block) {
-  std::uint8_t* first = &failed_[block.columns.begin / width_ * strips_ + block.rows.begin / kTileRows];
-  return {first, std::count(first, first + ceil_div(block.rows.size(), kTileRows), 1)};
 }
 
 }  // namespace tidemill::runtime

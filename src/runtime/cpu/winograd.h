@@ -18,11 +18,7 @@ class Winograd {
   void request_weights(KeptWeights& kept);
 
   /// Returns false, having written nothing, if the direct product is the better one for this call.
-  bool run(const Call& call, const Source& filters, const BoundNest& epilogue);
-
-  /// After a run, the tiles of the direct product that must be done again, in a block that is one panel wide.
-  Failures failures(const Block& block);
-  bool has_failures() const { return std::ranges::find(failed_, 1) != failed_.end(); }
+  bool run(const Call& call, const Source& filters, const BoundNest& epilogue, Failures& failures);
 
  private:
   class Task;
@@ -44,10 +40,6 @@ class Winograd {
   Code<codegen::Transform> transform_image_, transform_filter_, transform_sums_;
   Code<codegen::Judge> judge_;
   KeptWeights::Copy* kept_ = nullptr;
-
-  std::int64_t strips_ = 0;
-  /// For each panel, a byte for each strip of the direct product.
-  std::vector<std::uint8_t> failed_;
 };
 
 }  // namespace tidemill::runtime
