@@ -113,7 +113,7 @@ Value erf_by_table(const Value& x) {
   const auto coefficient = [&](std::size_t i) {
     std::vector<Value> table;
     for (const auto& polynomial : kPieces) table.push_back(x.function->constant(Scalar::F32, polynomial[i]));
-    return permute(from_lanes(table), piece);
+    return permute(from_lanes(table), piece, kAvx512Lanes);
   };
   Value sum = coefficient(0);
   for (std::size_t i = 1; i < kPieces[0].size(); ++i) sum = fma(sum, distance, coefficient(i));

@@ -31,14 +31,24 @@ Value shuffle(const Value& a, const Value& b, int lanes, const std::function<int
                                              a.function->constants(Scalar::I32, mask).typed()));
 }
 
-Value permute(const Value& table, const Value& positions) {
-  // LLVM knows this as one instruction, where the table fills a vector.
-  const int lanes =
-      std::max(positions.type.lanes, static_cast<int>(std::bit_ceil<unsigned>(table.type.lanes)));
-  const Value full = shuffle(table, table, lanes, [&](int i) { return i % table.type.lanes; });
+Value permute(const Value& table, const Value& positions, int width) {
+  // LLVM knows the instruction only where the table and the positions each fill one vector.
+  const int lanes = positions.type.lanes;
+  if (lanes > width) {
+    const Value front = permute(table, slice(positions, 0, lanes / 2), width);
+    return shuffle(front, permute(table, slice(positions, lanes / 2, lanes / 2), width), lanes, std::identity());
+  }
+  if (const int size = table.type.lanes; size > width) {
+    const auto half = static_cast<int>(std::bit_ceil<unsigned>(size) / 2);
+    const Value within = positions & (half - 1);
+    const Value low = permute(slice(table, 0, half), within, width);
+    const Value rest = shuffle(table, table, half, [&](int i) { return std::min(half + i, size - 1); });
+    return select(positions < half, low, permute(rest, within, width));
+  }
+  const Value full = shuffle(table, table, width, [&](int i) { return i % table.type.lanes; });
   std::vector<Value> entries;
-  entries.reserve(positions.type.lanes);
-  for (int i = 0; i < positions.type.lanes; ++i) {
+  entries.reserve(lanes);
+  for (int i = 0; i < lanes; ++i) {
     entries.push_back(table.function->instruction(
         table.type.scalar, fmt::format("extractelement {}, {}", full.typed(), lane(positions, i).typed())));
   }

@@ -9,8 +9,9 @@ inline Value add(const Value& a, const Value& b) { return a + b; }
 
 /// Lane i is lane `source(i)` of a followed by b.
 Value shuffle(const Value& a, const Value& b, int lanes, const std::function<int(int)>& source);
-/// Lane i is the lane of `table` that lane i of `positions` names.
-Value permute(const Value& table, const Value& positions);
+/// Lane i is the lane of `table` that lane i of `positions` names. On x86 that is one instruction
+/// for each of the processor's vectors of `width` lanes in the table, and in the positions.
+Value permute(const Value& table, const Value& positions, int width);
 Value slice(const Value& x, int first, int lanes);
 Value lane(const Value& x, int position);
 Value from_lanes(std::span<const Value> scalars);

@@ -48,7 +48,7 @@ Array unpack_bits(Array bytes, int bits, const Shape& shape, DType dtype) {
   // Lanes of 32 bits are the only ones that every processor shifts by different amounts.
   const auto load = [&](const Expr& place) { return convert(reindex(bytes, shape, {place}), DType::I32); };
   Array word = load(byte);
-  if (straddles) word = word | shifted_left(load(min(byte + 1, bytes.size(0) - 1)), 8);
+  if (straddles) word = word | shifted_left(load((element * bits + bits - 1) / 8), 8);
   if (bits == 8) return convert(word, dtype);
   const Array code =
       masked(shifted_right(word, positions(graph, DType::I32, first_bit, shape)), (1 << bits) - 1);

@@ -44,12 +44,14 @@ bool is_thin(const ir::Node& node) {
   for (int axis = 0; axis < rank - 2; ++axis) {
     if (node.shape[axis] != 1 && !offset.uses_axis(axis)) return false;
   }
-  // A matrix in f32 is multiplied where it lies, and so are weights that lie along the sum. What is left
+  // A matrix in f32 is multiplied where it lies, and so are weights that lie along a long sum. What is left
   // are the windows of a depthwise convolution.
   if (source->dtype == DType::F32 &&
       ir::provably_le(ir::element_count(b->shape), ir::element_count(source->shape)))
     return false;
-  return (offset - ir::Expr::axis(rank - 1, depth)).uses_axis(rank - 1) && node.shape.back() != 1;
+  constexpr int kShort = 31;
+  const bool streams = !ir::provably_le(depth, kShort) && !(offset - ir::Expr::axis(rank - 1, depth)).uses_axis(rank - 1);
+  return !streams && node.shape.back() != 1;
 }
 
 /// `x` over one more axis, on which it does not depend.

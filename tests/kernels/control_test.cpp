@@ -101,6 +101,21 @@ TEST(Tables, ExpandWhileAProductPacksUnlessSmall) {
   }
 }
 
+TEST(Tables, OfEachSizeAroundSomeVectors) {
+  for (const Target& target : targets()) {
+    for (const DType dtype : {F16, F32}) {
+      Program p(target);
+      const Array codes = p.input(I16, {203});
+      const std::vector inputs{random_tensor(I16, {203}, 1, 300)};
+      for (const int entries : {2, 8, 17, 32, 33, 64, 100, 256, 257}) {
+        p.result(codes.with(p.graph.table(p.weight(random_tensor(dtype, {entries})).value(), {},
+                                          floored_remainder(codes, entries + 1).value())));
+      }
+      EXPECT_TRUE(p.agrees(inputs, 0));
+    }
+  }
+}
+
 TEST(Tables, StayInsideUnderPadding) {
   Program p;
   const Array codes = p.input(I64, {3, 20});

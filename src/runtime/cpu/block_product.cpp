@@ -148,8 +148,10 @@ void BlockProduct::run(Failures& failures) const { ProductPass(*this, &failures,
 
 void BlockProduct::redo(const Failures& failures, const FewRows* streamed) const {
   const std::span<const std::uint8_t> failed = failures.of(block);
-  if (std::ranges::none_of(failed, std::identity())) return;
-  if (!streamed) return ProductPass(*this, nullptr, failed).run();
+  const std::int64_t count = std::ranges::count(failed, 1);
+  if (count == 0) return;
+  constexpr int kMostStreamedStrips = 2;
+  if (!streamed || count > kMostStreamedStrips) return ProductPass(*this, nullptr, failed).run();
   for_pieces(block.rows, kTileRows, [&](Span rows) {
     if (failed[(rows.begin - block.rows.begin) / kTileRows] == 0) return;
     streamed->finish(streamed->fetch(a.fetch, block.batch, rows, depth, scratch.few_rows),

@@ -318,7 +318,7 @@ class ProductRunner : public Runner {
   Engine skimming_ = plain_.skimming();
   std::int64_t most_streamed_rows_;
   std::unique_ptr<Runner> stream_;
-  /// For tiles that fail the guard. They are seldom more than a strip, which would not pay for packing.
+  /// For tiles that fail the guard.
   std::optional<FewRows> streamed_b_;
   std::optional<Winograd> winograd_;
   Grid grid_{};
