@@ -65,16 +65,17 @@ def torch_cases(name: str, models: Path) -> Iterator[Case]:
 
 def coreml_cases(name: str, models: Path) -> Iterator[Case]:
     def case(label: str, module: Any, inputs: dict[str, Any], output: str, **state: Any) -> Case:
-        return Case(label, module.eval(), inputs, output, {"Core ML": Form([package], inputs | state)})
+        return Case(label, module.eval(), inputs, output, {form: Form([package], inputs | state)})
 
     if name == "silero":
-        package = silero.PACKAGE
+        package, form = silero.PACKAGE, "streaming"
         yield case(name, silero.Silero(), silero.example_inputs(), "new_hidden_state")
         return
     package = models / name / "model.mlpackage"
-    if not package.exists():
-        coreml_models.save(name, package.parent)
-    source = coreml_models.SOURCES[name]()
+    form = "Core ML" if name in coreml_models.SOURCES else "compressed"
+    # Only saving gives a source the weights that its compressed package has.
+    is_ready = package.exists() and name in coreml_models.SOURCES
+    source = coreml_models.SOURCES[name]() if is_ready else coreml_models.save(name, package.parent)
     if not isinstance(source.module, coreml_models.CachingGpt2):
         yield case(name, source.module, source.inputs, source.output)
         return
@@ -178,7 +179,7 @@ def main() -> None:
     cases, known = (
         (torch_cases, list(pretrained.RECIPES))
         if options.format == "torch"
-        else (coreml_cases, [*coreml_models.SOURCES, "silero"])
+        else (coreml_cases, [*coreml_models.NAMES, "silero"])
     )
 
     rows, ratios = [], dict[str, list[float]]()

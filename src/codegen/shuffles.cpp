@@ -36,7 +36,8 @@ Value permute(const Value& table, const Value& positions, int width) {
   const int lanes = positions.type.lanes;
   if (lanes > width) {
     const Value front = permute(table, slice(positions, 0, lanes / 2), width);
-    return shuffle(front, permute(table, slice(positions, lanes / 2, lanes / 2), width), lanes, std::identity());
+    return shuffle(front, permute(table, slice(positions, lanes / 2, lanes / 2), width), lanes,
+                   std::identity());
   }
   if (const int size = table.type.lanes; size > width) {
     const auto half = static_cast<int>(std::bit_ceil<unsigned>(size) / 2);

@@ -165,13 +165,16 @@ Value TermEmitter::entry(const Term& term) {
   const bool stays_narrow = function_.has_avx512 && size_of(term.stored) == 2 && term.bits > native_lanes_;
   const int width = stays_narrow ? 2 * native_lanes_ : native_lanes_;
   // Past a few vectors, or with NEON, loading each lane's entry is faster.
-  const bool is_small = term.bits > 1 && term.bits <= (stays_narrow ? 8 : 4) * width && width >= 8 && !function_.on_gpu();
-  if (is_small && lanes >= native_lanes_ && size_of(term.dtype) == 4 && first.type.lanes == 1 && !addressing_.is_masked()) {
+  const bool is_small =
+      term.bits > 1 && term.bits <= (stays_narrow ? 8 : 4) * width && width >= 8 && !function_.on_gpu();
+  if (is_small && lanes >= native_lanes_ && size_of(term.dtype) == 4 && first.type.lanes == 1 &&
+      !addressing_.is_masked()) {
     const Value table = load({element, static_cast<int>(term.bits)}, base, first, true);
     if (!stays_narrow) return permute(decode(table, term.stored), code, width);
     const Value codes = convert("trunc", code, Scalar::I16);
     const Value whole = shuffle(codes, codes, std::max(lanes, width), [&](int i) { return i % lanes; });
-    return decode(bitcast(slice(permute(bitcast(table, Scalar::I16), whole, width), 0, lanes), element), term.stored);
+    return decode(bitcast(slice(permute(bitcast(table, Scalar::I16), whole, width), 0, lanes), element),
+                  term.stored);
   }
   const Value offsets =
       addressing_.within_mask(first + cast(code, nest_.terms[term.operands[0]].dtype, DType::I64));

@@ -1,5 +1,6 @@
 #include "ops/pooling.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -34,6 +35,21 @@ Selection select_windows(std::span<const Expr> leading, const Windows& windows) 
     ++i;
   }
   return selection;
+}
+
+/// Large windows that overlap are cheaper to take one axis at a time.
+bool separates(const WindowAxis& axis) {
+  constexpr int kLeastOverlap = 3;
+  const Expr step = axis.position.at(Index{1, 0}) - axis.position.at(Index{0, 0});
+  return axis.count != 1 && ir::provably_le(step + kLeastOverlap, axis.taps);
+}
+
+Array pool(ir::Op op, Array x, Windows windows, ir::Number fill, DType dtype) {
+  if (windows.size() > 1 && std::ranges::all_of(windows, separates)) {
+    x = pool(op, x, {windows.back()}, fill, dtype);
+    windows.back() = {x.size(-1), 1, Expr::axis(0, x.size(-1)), 1};
+  }
+  return reduce(op, window_elements(x, windows, fill), taps_of(windows), dtype);
 }
 
 }  // namespace
@@ -104,7 +120,7 @@ Array add_into_windows(Array elements, const Windows& windows, const Shape& size
 }
 
 Array max_pool(Array x, const Windows& windows) {
-  return reduce(ir::Op::Max, window_elements(x, windows, lowest(x.dtype())), taps_of(windows), x.dtype());
+  return pool(ir::Op::Max, x, windows, lowest(x.dtype()), x.dtype());
 }
 
 Array max_pool_offsets(Array x, const Windows& windows) {
@@ -122,7 +138,7 @@ Array max_pool_offsets(Array x, const Windows& windows) {
 }
 
 Array sum_pool(Array x, const Windows& windows) {
-  return sum(window_elements(x, windows, 0.0), taps_of(windows));
+  return pool(ir::Op::Add, x, windows, 0.0, working_type(x.dtype()));
 }
 
 Array pool_divisors(Array x, const Windows& windows, bool counts_padding) {

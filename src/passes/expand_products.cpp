@@ -50,7 +50,8 @@ bool is_thin(const ir::Node& node) {
       ir::provably_le(ir::element_count(b->shape), ir::element_count(source->shape)))
     return false;
   constexpr int kShort = 31;
-  const bool streams = !ir::provably_le(depth, kShort) && !(offset - ir::Expr::axis(rank - 1, depth)).uses_axis(rank - 1);
+  const bool streams =
+      !ir::provably_le(depth, kShort) && !(offset - ir::Expr::axis(rank - 1, depth)).uses_axis(rank - 1);
   return !streams && node.shape.back() != 1;
 }
 

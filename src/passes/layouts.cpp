@@ -22,12 +22,14 @@ using Strides = std::vector<double>;
 /// Axes, from the slowest to the fastest.
 using Order = std::vector<int>;
 
-/// With `axis` at `step`, the other axes at 0, and sizes that are plausible.
+/// With `axis` at `step`, the other axes at 0, and sizes that are plausible. A looked-up index counts as its
+/// own position, as it nearly is in a resize.
 double sample(const Expr& expr, int axis = -1, std::int64_t step = 0) {
   constexpr std::int64_t kPlausible = 1024;
   try {
     return static_cast<double>(expr.evaluate([&](const ir::Atom& atom) -> std::int64_t {
       if (atom.kind == ir::Atom::Kind::Symbol) return std::clamp(kPlausible, atom.range.low, atom.range.high);
+      if (atom.kind == ir::Atom::Kind::Lookup) return atom.a.uses_axis(axis) ? step : 0;
       return atom.kind == ir::Atom::Kind::Axis && atom.id == axis ? step : 0;
     }));
   } catch (const Error&) {
@@ -110,7 +112,9 @@ class Layouts {
   /// Empty unless `x` comes from a product.
   const Strides& strides_of(Value x) {
     std::vector<Value> views;
-    for (; is_view(x) && !strides_.contains(x); x = x->operands[0]) views.push_back(x);
+    for (; x->kind == Kind::Reindex && !x->padded && x->slot != ir::kCopied && !strides_.contains(x);
+         x = x->operands[0])
+      views.push_back(x);
     const auto [known, is_new] = strides_.try_emplace(x);
     if (is_new && from_products_.contains(x)) known->second = row_major(x->shape);
     const Strides* strides = &known->second;

@@ -128,6 +128,11 @@ LoopStep lay_out(Kernel kernel, Index axes, const GraphFacts& facts) {
     // Each piece of a row would repeat the row's reduction.
     if (nest.terms[i].kind == Term::Kind::Reduce && free[i] == 1 << kRow) step.splits_columns = false;
   }
+  step.filters_columns =
+      step.splits_columns && nest.vector_columns && nest.rows != 1 &&
+      std::ranges::any_of(free, [](std::uint64_t axes) {
+        return axes >> kFirstFreeAxis != 0 && (axes & (1 << kRow | 1 << kColumn)) == 1 << kColumn;
+      });
   step.transposes = !nest.reduces() && gathers_along(nest, Expr::axis(kColumn, nest.columns), facts) > 0;
   if (step.transposes)
     step.along_rows =

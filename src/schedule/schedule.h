@@ -20,6 +20,8 @@ struct LoopStep {
   /// If so, the f32 term that holds what it reads that way, if there is one that is better computed along the
   /// rows.
   std::optional<int> along_rows;
+  /// Whether each column has a filter of its own for all the rows, and so a few should run at a time.
+  bool filters_columns = false;
   /// Roughly the instructions for each point.
   Expr work = 1;
 };

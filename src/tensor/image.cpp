@@ -1,5 +1,6 @@
 #include "tidemill/image.h"
 
+#include <endian.h>
 #include <stb_image.h>
 #include <stb_image_write.h>
 
@@ -11,11 +12,13 @@
 
 #include "support/error.h"
 #include "support/mapped_file.h"
+#include "tensor/bytes.h"
 #include "tensor/image_file.h"
 
 namespace tidemill {
 namespace {
 
+constexpr std::string_view kPngSignature = "\x89PNG\r\n\x1A\n";
 constexpr int kJpegQuality = 95;
 /// stb counts bytes in an int.
 constexpr std::int64_t kMostPixels = std::int64_t{1} << 27;
@@ -33,6 +36,18 @@ void require_pixels(const Tensor& pixels) {
 
 void require_image_input(const Parameter& input) {
   if (input.colors == Colors::None) fail("input {} takes a tensor, not an image", input.name);
+}
+
+/// stb allocates what a chunk claims before it looks for the bytes.
+void require_whole_chunks(const MappedFile& png) {
+  constexpr std::size_t kLengthAndType = 8;
+  constexpr std::size_t kChecksum = 4;
+  for (std::size_t at = kPngSignature.size();;) {
+    const std::size_t length = be32toh(read_field<std::uint32_t>(png, at, "a chunk"));
+    png.share(at, kLengthAndType + length, "a chunk");
+    if (png.text().substr(at + sizeof(std::uint32_t)).starts_with("IEND")) return;
+    at += kLengthAndType + length + kChecksum;
+  }
 }
 
 template <std::size_t kBytes>
@@ -85,9 +100,10 @@ Tensor to_pixels(const Tensor& image, Colors colors) {
 
 std::optional<Tensor> read_image(const std::filesystem::path& path, const Parameter& input) {
   const MappedFile file(path);
-  if (!file.text().starts_with("\x89PNG\r\n\x1A\n") && !file.text().starts_with("\xFF\xD8\xFF"))
-    return std::nullopt;
+  const bool is_png = file.text().starts_with(kPngSignature);
+  if (!is_png && !file.text().starts_with("\xFF\xD8\xFF")) return std::nullopt;
   require_image_input(input);
+  if (is_png) require_whole_chunks(file);
   const auto* const bytes = reinterpret_cast<const stbi_uc*>(file.text().begin());
   const int size = static_cast<int>(std::min<std::size_t>(file.size(), INT_MAX));
   int width = 0, height = 0;

@@ -138,7 +138,13 @@ def test_unfit_images_are_refused(tidemill):
     Image.new("RGB", (3, 3)).save("small.png")
     Path("cut.png").write_bytes(Path("small.png").read_bytes()[:40])
     tidemill.refuses("run", package, "--input", "@small.png", saying=["[1,3,3,3]", "[1,3,6,8]"])
-    tidemill.refuses("run", package, "--input", "@cut.png", saying=["cut.png", "damaged"])
+    tidemill.refuses("run", package, "--input", "@cut.png", saying=["cut.png", "truncated"])
+    whole = Path("small.png").read_bytes()
+    length = whole.index(b"IDAT") - 4
+    Path("vast.png").write_bytes(whole[:length] + (2**30).to_bytes(4, "big") + whole[length + 4 :])
+    tidemill.refuses("run", package, "--input", "@vast.png", saying=["vast.png", "truncated"])
+    Path("bad.png").write_bytes(whole.replace(b"IDATx", b"IDAT\0"))
+    tidemill.refuses("run", package, "--input", "@bad.png", saying=["bad.png", "damaged"])
     tidemill.refuses("run", SHIFT, "--random", "--input", "@small.png", saying=["not an image"])
     tidemill.refuses("run", SHIFT, "--random", "--output", "out.png", saying=["no image"], status=2)
 

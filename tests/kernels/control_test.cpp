@@ -108,8 +108,9 @@ TEST(Tables, OfEachSizeAroundSomeVectors) {
       const Array codes = p.input(I16, {203});
       const std::vector inputs{random_tensor(I16, {203}, 1, 300)};
       for (const int entries : {2, 8, 17, 32, 33, 64, 100, 256, 257}) {
-        p.result(codes.with(p.graph.table(p.weight(random_tensor(dtype, {entries})).value(), {},
-                                          floored_remainder(codes, entries + 1).value())));
+        p.result(codes.with(
+            p.graph.table(p.weight(random_tensor(dtype, {entries})).value(), {},
+                          floored_remainder(codes, ops::full(p.graph, I16, entries + 1.0)).value())));
       }
       EXPECT_TRUE(p.agrees(inputs, 0));
     }

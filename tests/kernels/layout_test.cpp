@@ -4,6 +4,7 @@
 #include "ops/norms.h"
 #include "ops/pooling.h"
 #include "ops/reductions.h"
+#include "ops/sampling.h"
 #include "passes/pipeline.h"
 
 namespace tidemill::testing {
@@ -42,6 +43,8 @@ TEST_P(Layouts, ImagesStayChannelsLast) {
   x = x + layer(p, maximum(layer(p, x, 32, 3, 1, 32), 0.0), 32, 1);
   x = ops::concat({x, layer(p, x, 48, 3)}, 1);
   x = group_norm(x, 8, p.weight(random_tensor(F32, {80}, 3)), {}, 1e-5).values;
+  x = max_pool(x, sliding_windows(x, {5, 5}, std::vector<ops::Sweep>(2, {1, 1, {2, 2}})));
+  x = resize(x, 2, {9, ops::Interpolation::Linear, ops::Alignment::Corners});
   x = layer(p, repeat_each(x, 3, 2), 32, 3, 2, 2);
   p.result(mean(x, {{2, 3}}));
   EXPECT_EQ(transposing_steps(p), 0);

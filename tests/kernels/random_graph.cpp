@@ -310,7 +310,7 @@ Array RandomGraph::convolved(Array x) {
 }
 
 Array RandomGraph::pooled(Array x) {
-  const Shape kernel(std::min(x.rank(), 2), 2 + below(2));
+  const Shape kernel(std::min(x.rank(), 2), any_of({2, 2, 3, 3, 5}));
   std::vector<ops::Sweep> sweeps = sweeps_over(x, kernel);
   for (ops::Sweep& sweep : sweeps) sweep.dilation = 1;
   const ops::Windows windows = one_in(6) ? adaptive_windows(x, Shape(kernel.size(), 1 + below(3)))

@@ -53,8 +53,8 @@ class Failures {
 struct BlockProduct {
   /// A tile that fails the guard is written all the same, for a later run to overwrite.
   void run(Failures& failures) const;
-  /// For a block that is one panel wide: just the strips that have failed. A few would not pay for packing the
-  /// right operand, and take `streamed` unless that is null.
+  /// For a block that is one panel wide: just the strips that have failed. A few would not pay for packing
+  /// the right operand, and take `streamed` unless that is null.
   void redo(const Failures& failures, const FewRows* streamed) const;
 
   const Engine& engine;

@@ -23,11 +23,13 @@ class LoopRunner : public Runner {
     call.pool.run(grid.tasks(), [&](std::int64_t task, int worker) {
       const Block block = grid.block(task);
       float* row = reuses_row_ ? call.scratch[worker].rows.get<float>(columns) : nullptr;
-      if (!step_.transposes)
-        return kernel_({0, block.rows.begin, block.rows.end, block.columns.begin, block.columns.end, row});
-      for_pieces(block.rows, codegen::kLoopAlignment, [&](Span some_rows) {
-        for_pieces(block.columns, codegen::kLoopAlignment, [&](Span some_columns) {
-          kernel_({0, some_rows.begin, some_rows.end, some_columns.begin, some_columns.end});
+      // Either way, what is read again is then still in the first-level cache.
+      const std::int64_t height = step_.transposes ? codegen::kLoopAlignment : rows;
+      const std::int64_t width =
+          step_.transposes || step_.filters_columns ? codegen::kLoopAlignment : columns;
+      for_pieces(block.rows, height, [&](Span some_rows) {
+        for_pieces(block.columns, width, [&](Span some_columns) {
+          kernel_({0, some_rows.begin, some_rows.end, some_columns.begin, some_columns.end, row});
         });
       });
     });

@@ -150,8 +150,11 @@ class ProductRunner : public Runner {
   static bool pays_to_narrow(const schedule::ProductStep& step) {
     constexpr std::int64_t kLeast = 32;
     const auto is_long = [](const ir::Expr& size) { return size.range().high >= kLeast; };
-    return is_long(step.depth) && (step.b.is_constant || is_long(step.rows)) &&
-           (step.a.is_constant || is_long(step.columns));
+    // Each strip also pays for its scales and its guard.
+    constexpr double kLeastForEachRow = 4096;
+    const auto most = [](const ir::Expr& size) { return static_cast<double>(size.range().high); };
+    return most(step.depth) * most(step.columns) >= kLeastForEachRow && is_long(step.depth) &&
+           (step.b.is_constant || is_long(step.rows)) && (step.a.is_constant || is_long(step.columns));
   }
 
   /// A few rows times a wide matrix go at the speed of reading it, which a copy would halve.
