@@ -113,7 +113,8 @@ def test_loops_inside_loops_are_not_all_written_out(tidemill, op):
 
 
 def test_loops_that_are_partly_written_out_take_every_trip(tidemill):
-    add = f"%one = torch.constant.int 1\n%y = torch.aten.add.Scalar %x, %one, %one : {T}, !torch.int, !torch.int -> {T}"
+    add = f"""%one = torch.constant.int 1
+        %y = torch.aten.add.Scalar %x, %one, %one : {T}, !torch.int, !torch.int -> {T}"""
     Path("model").write_text(loops(3, 50, add))
     tidemill("run", "model", "--input=2xf32=0 1", "--expected_output=2xf32=125000 125001")
 
