@@ -5,22 +5,26 @@ namespace tidemill::runtime {
 KeptWeights::Copy& KeptWeights::request(const schedule::Operand& operand, const Form& form) {
   std::uint64_t hash = operand.kernel.nest.hash();
   for (const int buffer : operand.kernel.buffers) hash = ir::mix_hash(hash, buffer);
-  for (auto [it, end] = entries_.equal_range(hash); it != end; ++it) {
-    if (it->second.form == form && it->second.operand == operand) return it->second.copy;
+  for (auto [it, end] = by_hash_.equal_range(hash); it != end; ++it) {
+    if (it->second->form == form && it->second->operand == operand) return it->second->copy;
   }
-  const std::size_t offset = std::exchange(bytes_, bytes_ + form.bytes);
-  return entries_.emplace(hash, Entry{operand, form, offset})->second.copy;
+  (form.is_wider ? wider_bytes_ : narrow_bytes_) += form.bytes;
+  entries_.push_back({operand, form});
+  return by_hash_.emplace(hash, &entries_.back())->second->copy;
 }
 
 void KeptWeights::make_room() {
-  memory_ = allocate(bytes_);
-  for (auto& [hash, entry] : entries_)
-    entry.copy = {static_cast<float*>(memory_.get()) + entry.offset / sizeof(float)};
+  memory_ = allocate(bytes());
+  auto* next = static_cast<std::byte*>(memory_.get());
+  for (Entry& entry : entries_) {
+    if (!entry.form.is_wider || keeps_wider())
+      entry.copy = {reinterpret_cast<float*>(std::exchange(next, next + entry.form.bytes))};
+  }
 }
 
 void KeptWeights::forget() {
   memory_.reset();
-  for (auto& [hash, entry] : entries_) entry.copy = {};
+  for (Entry& entry : entries_) entry.copy = {};
 }
 
 }  // namespace tidemill::runtime

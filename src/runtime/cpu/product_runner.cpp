@@ -64,7 +64,8 @@ class ProductRunner : public Runner {
     for (Side* side : {&a_, &b_}) {
       const auto use = side == &a_ ? KeptWeights::Use::Left : KeptWeights::Use::Right;
       if (keeps(*side))
-        side->copy = &kept.request(side->operand, {use, fast_.arithmetic(), packed_bytes(*side)});
+        side->copy =
+            &kept.request(side->operand, {use, fast_.arithmetic(), packed_bytes(*side), widens(*side)});
     }
     if (winograd_) winograd_->request_weights(kept);
     return a_.copy != nullptr || b_.copy != nullptr;
@@ -90,7 +91,7 @@ class ProductRunner : public Runner {
     const bool can_fail = fast_.is_guarded() || winograd_.has_value();
     failures_.reset(can_fail ? batch : 0, rows_, columns_, fast_.panel_columns());
     if (batch == 0 || rows_ == 0 || columns_ == 0) return;
-    if (rows_ <= most_streamed_rows_ && !b_.has_room()) return stream_->run(call);
+    if (rows_ <= most_streamed_rows_ && (!b_.has_room() || b_widens_)) return stream_->run(call);
     a_.fetch.bind(call);
     b_.fetch.bind(call);
     epilogue_.bind(call);
@@ -171,15 +172,18 @@ class ProductRunner : public Runner {
   bool keeps(const Side& side) const {
     // Past this many uses of each element, packing it again costs nothing that shows, unless it gathers.
     constexpr std::int64_t kManyUses = 4096;
-    const bool gathers = side.operand.is_gathered;
-    // A widened copy would take twice the memory or more, and as much longer to read. Twice beats gathering.
+    constexpr std::size_t kLargestWidened = 4 << 20;
+    return side.operand.is_constant && (!widens(side) || packed_bytes(side) <= kLargestWidened) &&
+           (side.operand.is_gathered || (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses);
+  }
+
+  /// Such a copy would take twice the memory or more, and as much longer to read. Twice beats gathering.
+  bool widens(const Side& side) const {
     const std::size_t least_bytes =
-        gathers ? 2 : sizeof(float) / codegen::numbers_in_word(fast_.arithmetic());
-    const auto is_narrower = [&](const schedule::Term& term) {
+        side.operand.is_gathered ? 2 : sizeof(float) / codegen::numbers_in_word(fast_.arithmetic());
+    return std::ranges::any_of(side.operand.kernel.nest.terms, [&](const schedule::Term& term) {
       return term.kind == schedule::Term::Kind::Load && size_of(term.stored) < least_bytes;
-    };
-    return side.operand.is_constant && std::ranges::none_of(side.operand.kernel.nest.terms, is_narrower) &&
-           (gathers || (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses);
+    });
   }
 
   std::int64_t chunk_stride(const Engine& engine, const Side& side, std::int64_t depth,
@@ -319,6 +323,7 @@ class ProductRunner : public Runner {
   Engine plain_;
   Engine fast_;
   Engine skimming_ = plain_.skimming();
+  bool b_widens_ = widens(b_);
   std::int64_t most_streamed_rows_;
   std::unique_ptr<Runner> stream_;
   /// For tiles that fail the guard.
