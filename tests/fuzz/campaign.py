@@ -1,4 +1,4 @@
-"""Runs libFuzzer on each reader, side by side, and fails if any finds a fault.
+"""Runs libFuzzer on each reader, one to a processor, and fails if any finds a fault.
 
 FOLDER keeps each reader's corpus from run to run, with its log and any input that it died of.
 """
@@ -15,16 +15,11 @@ from pathlib import Path
 
 from seeds import MAKERS, MAX_BYTES, write_seeds
 
-#: They get most of the processor time. The others are small, and run at idle priority.
-PROGRAM_READERS = {"mlir", "mil", "mlmodel"}
-
 
 def fuzz(name, fuzzer, folder, seconds):
-    command = [] if name in PROGRAM_READERS else ["chrt", "--idle", "0"]
-    command += [fuzzer, folder / "corpus", folder / "seeds"]
+    command = [fuzzer, folder / "corpus", folder / "seeds"]
     command += [f"-max_total_time={seconds}", f"-max_len={MAX_BYTES}", f"-artifact_prefix={folder}/"]
-    # The time-out allows for a reader that gets a hundredth of a processor.
-    command += ["-timeout=300", "-report_slow_units=300", "-print_final_stats=1", "-mutate_depth=3"]
+    command += ["-timeout=60", "-print_final_stats=1", "-mutate_depth=3"]
     command += ["-entropic_scale_per_exec_time=1"]
     environment = {"ASAN_OPTIONS": "malloc_context_size=0:quarantine_size_mb=32"} | os.environ
     environment |= {"TIDEMILL_READER": name, "UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -56,7 +51,7 @@ def main():
     for name in options.readers:
         if not (options.folder / name / "seeds").exists():
             write_seeds(name, options.folder / name / "seeds")
-    with ThreadPoolExecutor(len(options.readers)) as pool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         runs = [
             pool.submit(fuzz, name, options.fuzzer, options.folder / name, options.seconds)
             for name in options.readers

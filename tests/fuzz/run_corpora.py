@@ -11,9 +11,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from campaign import PROGRAM_READERS
 from harness import BINARY
 
+PROGRAM_READERS = ["mlir", "mil", "mlmodel"]
 #: A valid program may ask for any amount of either.
 CAPS = ["prlimit", "--cpu=3:4", "--data=500000000", "--core=0"]
 

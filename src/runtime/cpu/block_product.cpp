@@ -125,25 +125,6 @@ std::span<const float> Packed::panels(const Engine& engine, const Block& block, 
           static_cast<std::size_t>(ceil_div(block.columns.size(), engine.panel_columns()) * stride)};
 }
 
-void Failures::reset(std::int64_t batch, std::int64_t rows, std::int64_t columns,
-                     std::int64_t panel_columns) {
-  if (count_.exchange(0) > 0) flags_.clear();
-  batch_ = batch;
-  panels_ = ceil_div(columns, panel_columns);
-  strips_ = ceil_div(rows, kTileRows);
-  panel_columns_ = panel_columns;
-  flags_.resize(tiles());
-}
-
-void Failures::add(std::int64_t batch, std::int64_t row, std::int64_t column) {
-  if (std::atomic_ref(flags_[place(batch, row, column)]).exchange(1) == 0) ++count_;
-}
-
-std::span<const std::uint8_t> Failures::of(const Block& block) const {
-  return std::span(flags_).subspan(place(block.batch, block.rows.begin, block.columns.begin),
-                                   ceil_div(block.rows.size(), kTileRows));
-}
-
 void BlockProduct::run(Failures& failures) const { ProductPass(*this, &failures, {}).run(); }
 
 void BlockProduct::redo(const Failures& failures, const FewRows* streamed) const {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <atomic>
-
 #include "runtime/cpu/engine.h"
+#include "runtime/cpu/failures.h"
 #include "runtime/cpu/few_rows.h"
 
 namespace tidemill::runtime {
@@ -21,31 +20,6 @@ struct Packed {
   std::int64_t chunk_stride = 0;
   std::int64_t first = 0;
   std::int64_t batch_stride = 0;
-};
-
-/// The register tiles of a product that have failed a guard, and must be done again in f32.
-class Failures {
- public:
-  /// Clears them, for matrices of that size.
-  void reset(std::int64_t batch, std::int64_t rows, std::int64_t columns, std::int64_t panel_columns);
-  /// The tile that holds this element. Any thread may add any.
-  void add(std::int64_t batch, std::int64_t row, std::int64_t column);
-  std::int64_t count() const { return count_; }
-  std::int64_t tiles() const { return batch_ * panels_ * strips_; }
-  /// A flag for each strip of a block that is one panel wide.
-  std::span<const std::uint8_t> of(const Block& block) const;
-
- private:
-  std::int64_t place(std::int64_t batch, std::int64_t row, std::int64_t column) const {
-    return (batch * panels_ + column / panel_columns_) * strips_ + row / kTileRows;
-  }
-
-  std::int64_t batch_ = 0;
-  std::int64_t panels_ = 0;
-  std::int64_t strips_ = 0;
-  std::int64_t panel_columns_ = 1;
-  std::vector<std::uint8_t> flags_;
-  std::atomic<std::int64_t> count_ = 0;
 };
 
 /// One task of a product. A chunk of the right operand stays in the second-level cache while strips of the

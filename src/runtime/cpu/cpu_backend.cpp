@@ -30,7 +30,7 @@ class CpuBackend : public Backend {
         result_memory_(graph_.results.size()) {
     for (const Step& step : schedule_.steps) runners_.push_back(runner_for(step, library_));
     for (const auto& undo : schedule_.undos) undoers_.push_back(runner_for(undo.step, library_));
-    // Each keeps the next that has packed weights.
+    // In this order, the packed weights lie as they are read.
     auto unlinked = runners_.begin();
     for (auto runner = runners_.begin(); runner != runners_.end(); ++runner) {
       if (!*runner || !(*runner)->request_weights(kept_)) continue;

@@ -75,12 +75,7 @@ class ProductRunner : public Runner {
     return weights_of(grid_, pool.first_task(grid_.tasks(), worker));
   }
 
-  double fallback_share() const override {
-    if (has_given_up_) return 1;
-    return failures_.count() == 0
-               ? 0
-               : static_cast<double>(failures_.count()) / static_cast<double>(failures_.tiles());
-  }
+  double fallback_share() const override { return has_given_up_ ? 1 : failures_.share(); }
 
   void run(const Call& call) override {
     const std::int64_t batch = call.size(step_.batch);
@@ -128,18 +123,16 @@ class ProductRunner : public Runner {
     const Grid grid{batch,
                     {rows_, kTileRows, ceil_div(rows_, kTallestBlock)},
                     {columns_, width, ceil_div(columns_, width)}};
-    run_blocks(call.pool, grid, work(kTileRows) * static_cast<double>(failures_.count()),
-               [&](std::int64_t task, int worker) {
-                 const Block block = grid.block(task);
-                 BlockProduct{plain_,
-                              block,
-                              depth_,
-                              a_.source(block.batch),
-                              b_.source(block.batch),
-                              &epilogue_,
-                              call.scratch[worker]}
-                     .redo(failures_, streamed_b_ ? &*streamed_b_ : nullptr);
-               });
+    const auto take = [&](std::int64_t task, int worker) {
+      product_of(grid.block(task), plain_, call.scratch[worker])
+          .redo(failures_, streamed_b_ ? &*streamed_b_ : nullptr);
+    };
+    run_blocks(call.pool, grid, work(kTileRows) * static_cast<double>(failures_.count()), take);
+  }
+
+  BlockProduct product_of(const Block& block, const Engine& engine, Scratch& scratch) const {
+    return {engine,     block,   depth_,           a_.source(block.batch), b_.source(block.batch),
+            &epilogue_, scratch, kept(a_, engine), kept(b_, engine)};
   }
 
   std::span<const float> weights_of(const Grid& grid, std::int64_t task) const {
@@ -257,12 +250,12 @@ class ProductRunner : public Runner {
     if (!fast_.is_guarded() || work(rows_) < kWorthTrying || rows_ < corner.rows.end ||
         columns_ < corner.columns.end)
       return false;
-    const BlockProduct trial{fast_,   corner,          depth_,    a_.source(0), b_.source(0),
-                             nullptr, call.scratch[0], a_.kept(), b_.kept()};
+    BlockProduct trial = product_of(corner, fast_, call.scratch[0]);
+    trial.epilogue = nullptr;
     Failures failures;
     failures.reset(1, corner.rows.end, corner.columns.end, fast_.panel_columns());
     trial.run(failures);
-    return 2 * failures.count() > failures.tiles();
+    return failures.share() > 0.5;
   }
 
   /// What preparing an element costs, in multiply-adds.
@@ -306,12 +299,10 @@ class ProductRunner : public Runner {
       Block block = grid.block(task);
       block.batch += first_matrix;
       block.rows = {block.rows.begin + first_row, block.rows.end + first_row};
-      const Source a = a_.source(block.batch);
-      const Source b = b_.source(block.batch);
-      Scratch& scratch = call.scratch[worker];
-      const std::span<const float> next = weights_after(call.pool, grid, task, worker);
-      BlockProduct{engine, block, depth_, a, b, &epilogue_, scratch, left, kept(b_, engine), next}.run(
-          failures_);
+      BlockProduct product = product_of(block, engine, call.scratch[worker]);
+      product.packed_a = left;
+      product.next_weights = weights_after(call.pool, grid, task, worker);
+      product.run(failures_);
     };
     run_blocks(call.pool, grid, work(grid.rows.extent) * static_cast<double>(grid.batch), take);
   }
