@@ -161,27 +161,42 @@ Value TermEmitter::entry(const Term& term) {
   const Value first = addressing_.value(term.expr);
   const Value base = addressing_.buffer(term.slot);
   const int lanes = code.type.lanes;
+  const auto widened = [&](const Value& x) {
+    return cast(x, nest_.terms[term.operands[0]].dtype, DType::I64);
+  };
+  const auto lane_by_lane = [&] {
+    const Value offsets = addressing_.within_mask(first + widened(code));
+    std::vector<Value> entries;
+    entries.reserve(offsets.type.lanes);
+    for (int i = 0; i < offsets.type.lanes; ++i)
+      entries.push_back(load(element, base, lane(offsets, i), true));
+    return decode(from_lanes(entries), term.stored);
+  };
+  // NEON has no instruction that LLVM would choose for a permutation.
+  const bool permutes = native_lanes_ >= 8 && lanes >= native_lanes_ && !function_.on_gpu() &&
+                        term.bits > 1 && size_of(term.dtype) == 4 && first.type.lanes == 1 &&
+                        !addressing_.is_masked();
+  if (!permutes) return lane_by_lane();
   // AVX-512 permutes 16-bit entries too, and holds twice as many.
-  const bool stays_narrow = function_.has_avx512 && size_of(term.stored) == 2 && term.bits > native_lanes_;
-  const int width = stays_narrow ? 2 * native_lanes_ : native_lanes_;
-  // Past a few vectors, or with NEON, loading each lane's entry is faster.
-  const bool is_small =
-      term.bits > 1 && term.bits <= (stays_narrow ? 8 : 4) * width && width >= 8 && !function_.on_gpu();
-  if (is_small && lanes >= native_lanes_ && size_of(term.dtype) == 4 && first.type.lanes == 1 &&
-      !addressing_.is_masked()) {
-    const Value table = load({element, static_cast<int>(term.bits)}, base, first, true);
-    if (!stays_narrow) return permute(decode(table, term.stored), code, width);
+  if (function_.has_avx512 && size_of(term.stored) == 2 && term.bits > native_lanes_ && term.bits <= 256) {
+    const int width = 2 * native_lanes_;
+    const Value table = bitcast(load({element, static_cast<int>(term.bits)}, base, first, true), Scalar::I16);
     const Value codes = convert("trunc", code, Scalar::I16);
     const Value whole = shuffle(codes, codes, std::max(lanes, width), [&](int i) { return i % lanes; });
-    return decode(bitcast(slice(permute(bitcast(table, Scalar::I16), whole, width), 0, lanes), element),
-                  term.stored);
+    return decode(bitcast(slice(permute(table, whole, width), 0, lanes), element), term.stored);
   }
-  const Value offsets =
-      addressing_.within_mask(first + cast(code, nest_.terms[term.operands[0]].dtype, DType::I64));
-  std::vector<Value> entries;
-  entries.reserve(offsets.type.lanes);
-  for (int i = 0; i < offsets.type.lanes; ++i) entries.push_back(load(element, base, lane(offsets, i), true));
-  return decode(from_lanes(entries), term.stored);
+  const auto among = [&](const Value& start, int count, const Value& positions) {
+    return permute(decode(load({element, count}, base, start, true), term.stored), positions, native_lanes_);
+  };
+  if (term.bits <= std::max(4 * native_lanes_, lanes)) return among(first, static_cast<int>(term.bits), code);
+  // Neighbours often want entries that lie side by side, as a sparse weight's do.
+  const Value least = smaller(lane(code, 0), term.bits - lanes);
+  const Variable result(function_.constant({register_scalar(term.dtype), lanes}, 0));
+  function_.when(
+      all_lanes(compare("ult", "", code - least, lanes)),
+      [&] { result.set(among(first + widened(least), lanes, code - least)); },
+      [&] { result.set(lane_by_lane()); });
+  return result.get();
 }
 
 Value TermEmitter::guard(const Term& term) {

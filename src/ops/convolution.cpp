@@ -67,13 +67,14 @@ bool is_argument(ir::Value x) {
 }
 
 /// Channels-last windows are long runs in memory, but their filters must be reordered. That is done once if
-/// the filters are kept packed, which compressed ones are not.
+/// the filters are kept packed, which large compressed ones are not.
 Layout choose_layout(Array x, Array weight, const Sweep& along_lines, bool filters_last) {
   constexpr int kManyChannels = 8;
   if (weight.size(1) == 1 && !filters_last) return Layout::AsItComes;
   ir::Value filters = weight.value();
   while (filters->kind == ir::Kind::Reindex || filters->is(ir::Op::Cast)) filters = filters->operands[0];
-  const bool is_kept = filters->operands.empty() && is_float(filters->dtype);
+  const bool is_kept = (filters->operands.empty() && is_float(filters->dtype)) ||
+                       ir::provably_le(element_count(weight.shape()), 1 << 20);
   const bool few_positions = !is_kept && ir::provably_le(x.size(0) * element_count(spatial_shape(x)), 1024);
   // Padding copies the image, and a whole line of a window is then one run.
   const bool has_long_lines = along_lines.dilation == 1 && along_lines.padding.before != 0 &&

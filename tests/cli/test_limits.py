@@ -112,6 +112,23 @@ def test_loops_inside_loops_are_not_all_written_out(tidemill, op):
     tidemill("check", "model", **capped())
 
 
+def test_core_ml_loops_inside_loops_are_not_all_written_out(tidemill):
+    row, count = "tensor<fp32, [2]>", "tensor<int32, []>"
+    body = f"{row} y20 = identity(x = x20);"
+    for i in reversed(range(20)):
+        body = f"""{count} zero{i} = const()[val = {count}(0)];
+            {count} n{i}, {row} y{i or ""} = while_loop(loop_vars = (zero{i}, x{i or ""}))
+            ({count} i{i}, {row} unused{i}) {{
+                tensor<bool, []> more{i} = less(x = i{i}, y = {count}(9));
+            }} -> (more{i})
+            ({count} j{i}, {row} x{i + 1}) {{
+                {count} next{i} = add(x = j{i}, y = {count}(1));
+                {body}
+            }} -> (next{i}, y{i + 1});"""
+    Path("model").write_text(MIL.format(body))
+    tidemill("check", "model", **capped())
+
+
 def test_loops_that_are_partly_written_out_take_every_trip(tidemill):
     add = f"""%one = torch.constant.int 1
         %y = torch.aten.add.Scalar %x, %one, %one : {T}, !torch.int, !torch.int -> {T}"""

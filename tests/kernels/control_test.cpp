@@ -117,6 +117,17 @@ TEST(Tables, OfEachSizeAroundSomeVectors) {
   }
 }
 
+TEST(Tables, OfNeighbouringEntriesUpToTheLast) {
+  for (const Target& target : targets()) {
+    Program p(target);
+    const Array steps = p.input(I32, {640});
+    const Array places = ops::positions(p.graph, I32, Expr::axis(0, 640) / 2, {640}) + steps;
+    p.result(steps.with(p.graph.table(p.input(F16, {310}).value(), {}, places.value())));
+    for (const double limit : {0, 2, 20})
+      EXPECT_TRUE(p.agrees({random_tensor(I32, {640}, 1, limit), random_tensor(F16, {310})}, 0));
+  }
+}
+
 TEST(Tables, StayInsideUnderPadding) {
   Program p;
   const Array codes = p.input(I64, {3, 20});

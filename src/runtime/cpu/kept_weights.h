@@ -21,14 +21,14 @@ class KeptWeights {
     Use use;
     Arithmetic arithmetic;
     std::size_t bytes;
-    /// Whether it takes more room than the weight does. Such copies are kept only if all of them are small.
+    /// Whether it takes more room than the weight does. Such copies have a small budget.
     bool is_wider = false;
     bool operator==(const Form&) const = default;
   };
 
-  /// The operand must outlive this.
-  Copy& request(const schedule::Operand& operand, const Form& form);
-  std::size_t bytes() const { return narrow_bytes_ + (keeps_wider() ? wider_bytes_ : 0); }
+  /// Null past the budget. The operand must outlive this.
+  Copy* request(const schedule::Operand& operand, const Form& form);
+  std::size_t bytes() const { return bytes_; }
 
   /// One block for all, so that small weights too lie on huge pages.
   void make_room();
@@ -41,15 +41,15 @@ class KeptWeights {
     Copy copy;
   };
 
-  static constexpr std::size_t kMostWiderBytes = 64 << 20;
-  bool keeps_wider() const { return wider_bytes_ <= kMostWiderBytes; }
-
   /// In the order of their first use.
   std::deque<Entry> entries_;
   std::unordered_multimap<std::uint64_t, Entry*> by_hash_;
-  std::size_t narrow_bytes_ = 0;
+  std::size_t bytes_ = 0;
   std::size_t wider_bytes_ = 0;
   std::shared_ptr<void> memory_;
 };
+
+/// Whether the operand is expanded from fewer bytes for each element than that.
+bool is_narrower(const schedule::Operand& operand, std::size_t bytes);
 
 }  // namespace tidemill::runtime

@@ -65,7 +65,7 @@ class ProductRunner : public Runner {
       const auto use = side == &a_ ? KeptWeights::Use::Left : KeptWeights::Use::Right;
       if (keeps(*side))
         side->copy =
-            &kept.request(side->operand, {use, fast_.arithmetic(), packed_bytes(*side), widens(*side)});
+            kept.request(side->operand, {use, fast_.arithmetic(), packed_bytes(*side), widens(*side)});
     }
     if (winograd_) winograd_->request_weights(kept);
     return a_.copy != nullptr || b_.copy != nullptr;
@@ -165,18 +165,15 @@ class ProductRunner : public Runner {
   bool keeps(const Side& side) const {
     // Past this many uses of each element, packing it again costs nothing that shows, unless it gathers.
     constexpr std::int64_t kManyUses = 4096;
-    constexpr std::size_t kLargestWidened = 4 << 20;
-    return side.operand.is_constant && (!widens(side) || packed_bytes(side) <= kLargestWidened) &&
+    return side.operand.is_constant &&
            (side.operand.is_gathered || (&side == &a_ ? step_.columns : step_.rows).range().low < kManyUses);
   }
 
   /// Such a copy would take twice the memory or more, and as much longer to read. Twice beats gathering.
   bool widens(const Side& side) const {
-    const std::size_t least_bytes =
-        side.operand.is_gathered ? 2 : sizeof(float) / codegen::numbers_in_word(fast_.arithmetic());
-    return std::ranges::any_of(side.operand.kernel.nest.terms, [&](const schedule::Term& term) {
-      return term.kind == schedule::Term::Kind::Load && size_of(term.stored) < least_bytes;
-    });
+    return is_narrower(side.operand, side.operand.is_gathered
+                                         ? 2
+                                         : sizeof(float) / codegen::numbers_in_word(fast_.arithmetic()));
   }
 
   std::int64_t chunk_stride(const Engine& engine, const Side& side, std::int64_t depth,

@@ -26,7 +26,7 @@ bool pays(const schedule::ProductStep& step, Arithmetic direct, double pixels, d
   const auto channels = static_cast<double>(step.image->kernel.nest.columns.constant());
   const auto filters = static_cast<double>(round_up(step.columns.constant(), codegen::kLineWords));
   const double for_each_square = 1.1 + 8 / channels + 8 / filters;
-  const double for_filters = is_kept ? 12 : 64;
+  const double for_filters = is_kept ? 12 : 128;
   const double direct_speed = direct == Arithmetic::F32 ? 0.9 : 1.5;
   return static_cast<double>(points_for(side_for(step))) * (squares * for_each_square + for_filters) <
          kTaps * pixels / direct_speed;
@@ -229,7 +229,8 @@ Winograd::Winograd(const schedule::ProductStep& step, Arithmetic direct, CodeLib
 void Winograd::request_weights(KeptWeights& kept) {
   const std::size_t bytes = transformed_bytes(step_, width_);
   if (bytes <= kMostKeptBytes)
-    kept_ = &kept.request(step_.b, {KeptWeights::Use::Transformed, Arithmetic::F32, bytes});
+    kept_ = kept.request(step_.b,
+                         {KeptWeights::Use::Transformed, Arithmetic::F32, bytes, is_narrower(step_.b, 2)});
 }
 
 void Winograd::transform_filters(const Call& call, const Source& filters, float* memory) const {
