@@ -267,7 +267,8 @@ Value Graph::contract(Value a, Value b, DType dtype) {
       {.kind = Kind::Contract, .dtype = dtype, .shape = std::move(shape), .operands = std::move(operands)});
 }
 
-Value Graph::attention(Value q, Value k, Value v, Value scale, Value mask, DType dtype, double masked_row) {
+Value Graph::attention(Value q, Value k, Value v, Value scale, Value mask, DType dtype, double masked_row,
+                       bool replaces_scores) {
   ensure(q->rank() >= 2 && k->rank() >= 2 && v->rank() >= 2 && scale->rank() == 0,
          "attention has matrices and a scale");
   std::vector<Value> operands{q, k, v, scale};
@@ -286,6 +287,7 @@ Value Graph::attention(Value q, Value k, Value v, Value scale, Value mask, DType
                  .dtype = dtype,
                  .shape = std::move(shape),
                  .operands = std::move(operands),
+                 .slot = replaces_scores ? kReplacesScores : 0,
                  .number = masked_row});
 }
 

@@ -57,6 +57,8 @@ enum class Kind : std::uint8_t {
   Contract,
   /// softmax(scale * q[..., m, d] . k[..., n, d] + mask[..., m, n]) . v[..., n, e] gives [..., m, e].
   /// The operands are q, k, v, scale (rank 0) and optionally mask, floats of any types.
+  /// If `slot` is kReplacesScores, the mask is not added, but takes the place of each score where it is not
+  /// NaN.
   /// A wholly masked row gives `number`; with no keys at all, it gives 0.
   Attention,
   /// Its i64 operand. The call fails unless every element is from 0 to map[0] - 1 or, with no map, is not 0.
@@ -74,6 +76,7 @@ enum class Kind : std::uint8_t {
 };
 
 constexpr int kCopied = 1;
+constexpr int kReplacesScores = 1;
 
 /// A scope is the body of a loop, named by the symbol of its counter. This is the one outside them all.
 constexpr int kAtEntry = -1;
@@ -229,7 +232,8 @@ class Graph {
   Value argsort(Value x, const Expr& count, bool descending);
   Value contract(Value a, Value b, DType dtype);
   /// `mask` may be null.
-  Value attention(Value q, Value k, Value v, Value scale, Value mask, DType dtype, double masked_row);
+  Value attention(Value q, Value k, Value v, Value scale, Value mask, DType dtype, double masked_row,
+                  bool replaces_scores = false);
 
   /// For use in a map: the integer tensor `indices` at `index`. A call fails unless all of its elements are
   /// from 0 to limit - 1. With `from_end`, those from -limit to -1 count from the end.

@@ -25,7 +25,8 @@ std::string head_of(const Graph& graph, const Node& node) {
     case Kind::Scan: return "scan " + op;
     case Kind::Sort: return "sort first=" + op;
     case Kind::Contract: return "contract";
-    case Kind::Attention: return "attention masked=" + number;
+    case Kind::Attention:
+      return (node.slot == kReplacesScores ? "attention replacing masked=" : "attention masked=") + number;
     case Kind::Check: return "check";
     case Kind::Measure: return "measure " + graph.symbols[node.slot].name;
     case Kind::Carried: return "carried";

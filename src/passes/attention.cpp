@@ -20,6 +20,9 @@ struct Probabilities {
   Value scale = nullptr;   ///< Has one element, or is a splat.
   bool scale_divides = false;
   Value mask = nullptr;
+  /// Unless null, the mask is not added, but is chosen over the scores where this is `mask_when`.
+  Value condition = nullptr;
+  bool mask_when = true;
 };
 
 bool may_be_held_in_f32(DType dtype) { return dtype == DType::F32 || is_half(dtype); }
@@ -56,11 +59,14 @@ class Matcher {
     Probabilities found{logits->shape};
     // A softmax reads its input twice.
     const Value x = skip_conversions(logits, 2);
-    if (!x || !x->is(Op::Add)) return match_scores(x, found);
+    if (!x || !(x->is(Op::Add) || x->is(Op::Select))) return match_scores(x, found);
+    if (x->is(Op::Select)) found.condition = x->operands[0];
+    const auto sides = std::span(x->operands).last(2);
     for (const int side : {0, 1}) {
-      found.mask = x->operands[1 - side];
+      found.mask = sides[1 - side];
+      found.mask_when = side == 1;
       if (found.mask->dtype == DType::F64) continue;
-      if (auto whole = match_scores(skip_conversions(x->operands[side]), found)) return whole;
+      if (auto whole = match_scores(skip_conversions(sides[side]), found)) return whole;
     }
     return std::nullopt;
   }
@@ -131,6 +137,19 @@ Value build_scale(ir::Graph& graph, Value number, bool divides) {
   return divides ? graph.elementwise(Op::Div, {one, scalar}, DType::F32) : scalar;
 }
 
+/// NaN stands for a score that is kept. A NaN that replaces one becomes infinity, which spoils its row as
+/// well.
+Value replacing_mask(ir::Graph& graph, Value condition, bool mask_when, Value mask) {
+  const auto all = [&](double number) { return graph.splat(DType::F32, number, mask->shape); };
+  const auto choose = [&](Value when, Value a, Value b) {
+    return graph.elementwise(Op::Select, {when, a, b}, DType::F32);
+  };
+  const Value is_number = graph.elementwise(Op::Equal, {mask, mask}, DType::Bool);
+  const Value replaced = choose(is_number, mask, all(std::numeric_limits<double>::infinity()));
+  const Value kept = all(std::numeric_limits<double>::quiet_NaN());
+  return mask_when ? choose(condition, replaced, kept) : choose(condition, kept, replaced);
+}
+
 /// `moved` gives the new graph's value for each of the old one's.
 Value build_attention(ir::Graph& graph, const Probabilities& found, const ir::Node& product,
                       const std::vector<Value>& moved) {
@@ -145,9 +164,13 @@ Value build_attention(ir::Graph& graph, const Probabilities& found, const ir::No
   const Value k = rebatched(found.scores->operands[1]);
   const Value v = graph.transposed(rebatched(product.operands[1]));
   const Value scale = build_scale(graph, in_new_graph(found.scale), found.scale_divides);
-  const Value mask = found.mask ? rebatched(found.mask) : nullptr;
+  Value mask = found.mask ? rebatched(found.mask) : nullptr;
+  if (mask && found.condition)
+    mask = replacing_mask(graph, rebatched(found.condition), found.mask_when, mask);
   const double masked_row = std::numeric_limits<double>::quiet_NaN();
-  return graph.reshape(graph.attention(q, k, v, scale, mask, product.dtype, masked_row), product.shape);
+  return graph.reshape(
+      graph.attention(q, k, v, scale, mask, product.dtype, masked_row, found.condition != nullptr),
+      product.shape);
 }
 
 }  // namespace

@@ -86,7 +86,12 @@ Value attention(Graph& graph, const ir::Node& node, DType wide) {
   Value scores = multiply(operands[0], operands[1], wide);
   const ir::Expr keys = scores->shape.back();
   scores = apply(Op::Mul, {scores, graph.reindex(operands[3], scores->shape, {})});
-  if (operands.size() > 4) scores = apply(Op::Add, {scores, operands[4]});
+  if (node.slot == ir::kReplacesScores) {
+    const Value replaces = graph.elementwise(Op::Equal, {operands[4], operands[4]}, DType::Bool);
+    scores = apply(Op::Select, {replaces, operands[4], scores});
+  } else if (operands.size() > 4) {
+    scores = apply(Op::Add, {scores, operands[4]});
+  }
   const Value peak = graph.reduce(Op::Max, scores, 1, wide);
   const Value powers = apply(Op::Exp, {apply(Op::Sub, {scores, along_rows(peak, keys)})});
   const Value weights = apply(Op::Div, {powers, along_rows(graph.reduce(Op::Add, powers, 1, wide), keys)});

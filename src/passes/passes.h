@@ -13,8 +13,8 @@ ir::Graph merge_equal_sizes(const ir::Graph& graph);
 /// update of one layer's cache that way.
 ir::Graph merge_updates(const ir::Graph& graph);
 
-/// Turns product, [scale], [mask], softmax, product into one Attention node, so that the scores never exist
-/// in memory. Casts to 16 bits between the products are dropped, which changes rounding.
+/// Turns product, [scale], [added or selected mask], softmax, product into one Attention node, so that the
+/// scores never exist in memory. Casts to 16 bits between the products are dropped, which changes rounding.
 ir::Graph recognize_attention(const ir::Graph& graph);
 
 /// Holds every computed f16 or bf16 value in f32, through casts too. Inputs, constants, results and

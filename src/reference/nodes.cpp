@@ -231,7 +231,7 @@ class Formulas {
   void attention(const Node& node, const Tensor& out) const {
     std::vector<Tensor> operands;
     for (const ir::Value x : node.operands) operands.push_back(value(x));
-    attend(operands, node.number, out);
+    attend(operands, node, out);
   }
 
   const ir::Graph& graph_;

@@ -49,7 +49,7 @@ void multiply(const Tensor& left, const Tensor& right, const Tensor& out) {
   }
 }
 
-void attend(std::span<const Tensor> operands, ir::Number masked_row, const Tensor& out) {
+void attend(std::span<const Tensor> operands, const ir::Node& node, const Tensor& out) {
   const std::vector<double> q = to_doubles(operands[0]);
   const std::vector<double> k = to_doubles(operands[1]);
   const std::vector<double> v = to_doubles(operands[2]);
@@ -64,13 +64,15 @@ void attend(std::span<const Tensor> operands, ir::Number masked_row, const Tenso
     const std::int64_t first_key = row / m * n;
     for (std::int64_t j = 0; j < n; ++j) {
       scores[j] = scale * dot(q.data() + (row * d), k.data() + ((first_key + j) * d), d);
-      if (has_mask) scores[j] += operands[4].get((row * n) + j);
+      if (!has_mask) continue;
+      const double mask = operands[4].get((row * n) + j);
+      scores[j] = node.slot != ir::kReplacesScores ? scores[j] + mask : std::isnan(mask) ? scores[j] : mask;
     }
     const bool is_visible = softmax(scores);
     for (std::int64_t column = 0; column < e; ++column) {
       double sum = 0;
       for (std::int64_t j = 0; j < n; ++j) sum += scores[j] * v[((first_key + j) * e) + column];
-      store(out, (row * e) + column, is_visible || n == 0 ? sum : masked_row);
+      store(out, (row * e) + column, is_visible || n == 0 ? sum : node.number);
     }
   }
 }

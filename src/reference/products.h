@@ -8,6 +8,6 @@
 namespace tidemill::reference {
 
 void multiply(const Tensor& left, const Tensor& right, const Tensor& out);
-void attend(std::span<const Tensor> operands, ir::Number masked_row, const Tensor& out);
+void attend(std::span<const Tensor> operands, const ir::Node& node, const Tensor& out);
 
 }  // namespace tidemill::reference

@@ -205,7 +205,8 @@ AttentionStep attention_step(const FusionContext& context, Value attention, Valu
           .mask = std::move(mask),
           .epilogue = folding.left(draft_epilogue(context, attention, last), false),
           .product_class = product_class,
-          .masked_row = static_cast<float>(std::get<double>(attention->number))};
+          .masked_row = static_cast<float>(std::get<double>(attention->number)),
+          .mask_replaces = attention->slot == ir::kReplacesScores};
 }
 
 }  // namespace tidemill::schedule

@@ -67,6 +67,7 @@ struct AttentionStep {
   Kernel epilogue;
   ProductClass product_class;
   float masked_row;
+  bool mask_replaces;
 };
 
 /// Scans or sorts each row of a buffer.

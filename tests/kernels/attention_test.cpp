@@ -1,5 +1,7 @@
 #include "kernels/harness.h"
 #include "ops/indexing.h"
+#include "ops/products.h"
+#include "ops/reductions.h"
 
 namespace tidemill::testing {
 namespace {
@@ -125,6 +127,29 @@ TEST(Attention, ReadsPagesAndSharedHeadsWhereTheyLie) {
                   random_tensor(F8E4M3FNUZ, {9, 2, 16, 2, 32}, 2), random_tensor(I64, {3, count}, 3, 8),
                   tensor_of(I64, {3, 1, 1, 1}, {0, 3, 16.0 * static_cast<double>(count)})},
                  kF32Tolerance));
+  }
+}
+
+TEST(Attention, IsRecognisedWhereAMaskIsFilledIn) {
+  for (const bool fills_where_true : {false, true}) {
+    Program p;
+    const Array q = p.input(F32, {2, 20, 16});
+    const Array k = p.input(F32, {2, 300, 16});
+    const Array fill = p.input(F32, {});
+    const Array scores = contract(q, k, F32) * 0.25;
+    const Array key = positions_along(scores, 2);
+    const Array condition = fills_where_true ? greater(key, 270) : less(key, 271);
+    const Array logits = fills_where_true ? where(condition, fill, scores) : where(condition, scores, fill);
+    p.result(matmul(softmax(logits, -1), p.input(F32, {2, 300, 8}), F32));
+    if (!gpu_under_test()) EXPECT_EQ(p.statistics().steps, 1);
+    // What is filled over does not count, as it would if the mask were added.
+    const Tensor keys = random_tensor(F32, {2, 300, 16}, 2);
+    keys.set(280 * 16, kNan);
+    for (const double number : {-kInfinity, -1e9, 0.0, kNan}) {
+      EXPECT_TRUE(p.agrees({random_tensor(F32, {2, 20, 16}, 1), keys, tensor_of(F32, {}, {number}),
+                            random_tensor(F32, {2, 300, 8}, 3)},
+                           kF32Tolerance));
+    }
   }
 }
 

@@ -382,7 +382,11 @@ Array RandomGraph::attended(Array x) {
                            ops::full(p_.graph, F32, 1.0 / 128)};
   if (one_in(3)) attention.mask = source({scores.end()[-2], scores.back()});
   if (one_in(3)) restrict_to(attention, ops::causal_mask(p_.graph, scores.end()[-2], scores.back()));
-  if (one_in(3)) return matmul(softmax(masked_scores(attention), -1), attention.values, F32);
+  if (one_in(3)) {
+    Array logits = masked_scores(attention);
+    if (one_in(2)) logits = where(greater(source({scores.end()[-2], scores.back()}), -2), logits, -9.0);
+    return matmul(softmax(logits, -1), attention.values, F32);
+  }
   if (one_in(4))
     restrict_to(attention, greater(source({scores.end()[-2], one_in(2) ? 1 : scores.back()}), -2));
   const Array attended = attend(attention, F32);

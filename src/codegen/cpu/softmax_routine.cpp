@@ -13,8 +13,10 @@ namespace {
 /// waits for its own maximum.
 class SoftmaxEmitter {
  public:
-  SoftmaxEmitter(Arithmetic arithmetic, const Target& target)
-      : accuracy_(arithmetic == Arithmetic::Int16 ? Accuracy::Int16 : Accuracy::F32), lanes_(target.lanes) {}
+  SoftmaxEmitter(Arithmetic arithmetic, bool mask_replaces, const Target& target)
+      : mask_replaces_(mask_replaces),
+        accuracy_(arithmetic == Arithmetic::Int16 ? Accuracy::Int16 : Accuracy::F32),
+        lanes_(target.lanes) {}
 
   std::string emit() {
     const Type each_row{Scalar::F32, kErrorLanes};
@@ -87,7 +89,8 @@ class SoftmaxEmitter {
           f_.when(whole < count_, [&] { take(whole, true); });
         };
     const auto scale_and_mask = [&](const Value& x, const Row& row, const Value& at) {
-      return x * scale_ + load(vector_, mask_, row.number * mask_stride_ + at);
+      const Value mask = load(vector_, mask_, row.number * mask_stride_ + at);
+      return mask_replaces_ ? select(is_nan(mask), x * scale_, mask) : x * scale_ + mask;
     };
     f_.when(scales_later_, [&] { sweep({}); }, [&] { sweep(scale_and_mask); });
   }
@@ -121,6 +124,7 @@ class SoftmaxEmitter {
     });
   }
 
+  bool mask_replaces_;
   Accuracy accuracy_;
   int lanes_;
   Type vector_{Scalar::F32, lanes_};
@@ -140,8 +144,8 @@ class SoftmaxEmitter {
 
 }  // namespace
 
-std::string emit_softmax(Arithmetic arithmetic, const Target& target) {
-  return SoftmaxEmitter(arithmetic, target).emit();
+std::string emit_softmax(Arithmetic arithmetic, bool mask_replaces, const Target& target) {
+  return SoftmaxEmitter(arithmetic, mask_replaces, target).emit();
 }
 
 std::string emit_count_unmasked(const Target& target) {

@@ -35,8 +35,9 @@ struct SoftmaxArguments {
 };
 
 using Softmax = void (*)(const SoftmaxArguments*);
-/// The weights are as accurate as that arithmetic needs them.
-std::string emit_softmax(Arithmetic arithmetic, const Target& target);
+/// The weights are as accurate as that arithmetic needs them. The mask is added, or else replaces each score
+/// where it is not NaN.
+std::string emit_softmax(Arithmetic arithmetic, bool mask_replaces, const Target& target);
 
 /// Lowers `*count` past the last vectors of keys that the mask hides from every row.
 using CountUnmasked = void (*)(const float* mask, std::int64_t stride, std::int64_t rows,

@@ -22,8 +22,10 @@ class AttentionRunner : public Runner {
         epilogue_(step.epilogue, library),
         plain_(Arithmetic::F32, step.queries, library),
         fast_(fast_arithmetic(step, library.target()), step.queries, library),
-        plain_softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax, Arithmetic::F32)),
-        fast_softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax, fast_.arithmetic())) {
+        plain_softmax_(
+            library.routine<codegen::Softmax>(codegen::emit_softmax, Arithmetic::F32, step.mask_replaces)),
+        fast_softmax_(library.routine<codegen::Softmax>(codegen::emit_softmax, fast_.arithmetic(),
+                                                        step.mask_replaces)) {
     // Turning the keys into panels pays only if several strips use them. Of a dynamic number, one is the
     // usual few.
     const std::int64_t few = step.queries.is_constant() ? step.queries.constant() : 1;

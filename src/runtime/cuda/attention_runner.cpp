@@ -112,7 +112,7 @@ class AttentionRunner : public Runner {
 }  // namespace
 
 bool has_attention_kernel(const ir::Node& attention) {
-  return is_half(common_type(attention)) &&
+  return attention.slot != ir::kReplacesScores && is_half(common_type(attention)) &&
          codegen::cuda::fits_attention(attention.operands[0]->shape.back()) &&
          codegen::cuda::fits_attention(attention.shape.back());
 }
