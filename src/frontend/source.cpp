@@ -107,7 +107,7 @@ Source find_program(std::string file, std::string_view contents, std::shared_ptr
   if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
 
   // Some editors end lines with a carriage return alone.
-  if (contents.find('\n') == std::string_view::npos) {
+  if (contents.find('\n') == std::string_view::npos && contents.find('\r') != std::string_view::npos) {
     const auto lines = std::make_shared<std::string>(contents);
     std::ranges::replace(*lines, '\r', '\n');
     contents = *lines;

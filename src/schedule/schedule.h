@@ -43,6 +43,8 @@ struct Operand {
 /// The cheapest arithmetic that the numerics contract allows a product.
 enum class ProductClass : std::uint8_t { F32, BF16, ScaledInt16 };
 
+constexpr int kFilterSide = 3;
+
 /// The padded images whose 3 x 3 windows are a product's left operand. A window is summed pixel by pixel.
 struct Image {
   /// Its batch is the lines of all the images, its rows are a line's pixels, and its columns the channels.

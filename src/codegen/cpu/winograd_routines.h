@@ -10,8 +10,6 @@
 /// filter. That takes 2.25 times fewer multiplications with a side of 2, and 4 times fewer with 4.
 namespace tidemill::codegen {
 
-constexpr int kFilterSide = 3;
-
 /// At each of its points lies a run of f32.
 struct Square {
   float* start;

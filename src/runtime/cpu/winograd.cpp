@@ -5,9 +5,9 @@
 namespace tidemill::runtime {
 namespace {
 
-using codegen::kFilterSide;
 using codegen::Square;
 using codegen::Transformed;
+using schedule::kFilterSide;
 
 constexpr int kTaps = kFilterSide * kFilterSide;
 /// Larger transformed filters are made again for each call.
